@@ -1,0 +1,1 @@
+"""Pass or fail conditions on a Report."""

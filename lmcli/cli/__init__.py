@@ -1,0 +1,1 @@
+"""Flags, help and the one error handler. Loads nothing heavier than click."""

@@ -1,0 +1,1 @@
+"""Numbers only: triangles, solving and streaming summaries. Knows nothing of files."""

@@ -1,0 +1,1 @@
+"""Files only: finding, cutting and decoding them. Knows no statistics."""

@@ -1,0 +1,1 @@
+"""R's formula and expression language, and the design that it describes."""

@@ -1,0 +1,1 @@
+"""Runs the passes that turn a source and a formula into a fitted model."""

@@ -1,0 +1,1 @@
+"""Reports as text: tables for people, JSON and CSV for programs."""
