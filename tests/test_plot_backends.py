@@ -1,0 +1,101 @@
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from rich.cells import cell_len
+
+from lmcli.figure import Band, Curve, Figure, Intervals, Label, Scatter
+from lmcli.plots import image, terminal
+from lmcli.plots.layout import Axis, scatter_axes
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+X = np.linspace(0, 10, 30)
+WIDE = np.array([-1e6, 1e6])
+SCATTER = Scatter(
+    "Residuals",
+    "cost in $ or $_k",
+    "y",
+    X,
+    np.sin(X),
+    (Curve("trend", X, X / 20), Curve("reference", WIDE, 0 * WIDE), Curve("contour", X, X / 4 - 3, "0.25")),
+    (Label(5, 0.9, "4711"), Label(5, 0.9, "4712")),
+    Band(X, X / 20 - 0.3, X / 20 + 0.3),
+)
+INTERVALS = Intervals(
+    "Coefficients",
+    "Estimate",
+    ("first", "C(region)[T.North Rhine-Westphalia]:income"),
+    np.array([1.0, 3.0]),
+    np.array([0.5, np.nan]),
+    np.array([2.0, np.nan]),
+    0.0,
+)
+FIGURE = Figure("y ~ " + " + ".join(["x"] * 90), "A sample.", (SCATTER, SCATTER, INTERVALS))
+
+
+def text(figure: Figure, width: int = 80, *, colour: bool = False, unicode: bool = True) -> str:
+    return terminal.draw(figure, width=width, colour=colour, unicode=unicode)
+
+
+def test_references_and_contours_do_not_stretch_the_axes() -> None:
+    assert scatter_axes(SCATTER) == scatter_axes(replace(SCATTER, curves=()))
+
+
+@pytest.mark.parametrize("ends", [(-1, 7), (1e150, 3e150), (-1e-150, 1e-150), (1.7e9, 1.7e9 + 2), (4, 4)])
+def test_ticks_say_where_they_are(ends: tuple[float, float]) -> None:
+    axis = Axis.covering(ends)
+    ticks = axis.ticks(8, 60)
+    assert len(ticks) >= 2
+    assert axis.share([float(numeral) for numeral in ticks]) == pytest.approx(list(ticks.values()))
+
+
+@pytest.mark.parametrize("width", [10, 40, 80, 131])
+def test_terminal_keeps_to_its_width(width: int) -> None:
+    drawn = text(replace(FIGURE, title="重量" * 80), width)
+    assert max(map(cell_len, drawn.splitlines())) <= width
+    assert (re.search("Residuals +Residuals", drawn) is not None) == (width == 131)
+
+
+def test_colour_and_unicode_are_optional() -> None:
+    coloured = text(FIGURE, colour=True)
+    assert coloured != text(FIGURE) == re.sub("\x1b\\[[0-9;]*m", "", coloured)
+    assert text(FIGURE, unicode=False).isascii()
+
+
+def test_terminal_names_rows_contours_and_terms() -> None:
+    drawn = text(FIGURE, 100, unicode=False)
+    for part in ("@4711,4712", "0.25", "Cook's distance", INTERVALS.names[1], "A sample."):
+        assert part in drawn
+
+
+@pytest.mark.parametrize("copies", [1, 500])
+def test_a_point_is_drawn_at_its_ticks(copies: int) -> None:
+    values = np.repeat([0.0, 2.0, 10.0], copies)
+    lines = text(Figure("", "", (Scatter("", "", "", values, values),))).splitlines()
+    row = next(line for line in lines if line.startswith(" 2 ┤"))
+    assert [match.start() for match in re.finditer("[•⠁-⣿]", row)] == [lines[-1].index("2")]
+
+
+def test_image_text_stays_text() -> None:
+    svg = ElementTree.fromstring(image.draw(replace(FIGURE, title="重量 <b>"), "svg"))
+    assert {"重量 <b>", SCATTER.x_label, "4711", "0.25", "A sample.", *INTERVALS.names} <= set(svg.itertext())
+
+
+@pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_images_are_small_and_repeatable(kind: str, start: bytes) -> None:
+    x, y = np.random.default_rng(0).normal(size=(2, 5000))
+    figure = Figure("重量", "", (replace(SCATTER, x=x, y=y),))
+    drawn = image.draw(figure, kind)
+    assert drawn.startswith(start) and len(drawn) < 300_000
+    assert drawn == image.draw(figure, kind)
+    assert b"CreationDate" not in drawn and b"dc:date" not in drawn
+
+
+def test_degenerate_panels_are_drawn() -> None:
+    pairs = [(X[:0], X[:0]), (X[:1], X[:1]), (0 * X, X), (X, 0 * X + 3), (X * 1e150, X * 1e-150)]
+    panels = [Scatter("odd", "", "", x, y, (Curve("trend", x, y),), band=Band(x, y, y)) for x, y in pairs]
+    figure = Figure("", "", (*panels, Intervals("odd", "", (), X[:0], X[:0], X[:0])))
+    assert text(figure).count("odd") == image.draw(figure, "svg").count(b">odd<") == 6
