@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy of the `lmfit` command, beside R and Python peers."""

@@ -1,0 +1,90 @@
+"""Seeded rows for the benchmarks, a chunk at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from tests import nist
+
+CHUNK = 10_000
+PERIODS = 50  # rows for each absorbed firm or worker
+
+
+def chunks(shape: str, rows: int) -> Iterator[pa.Table]:
+    """The same shape and size give the same rows, whatever they are then saved as."""
+    return SHAPES[shape](np.random.default_rng(1), rows)
+
+
+def _spans(rows):
+    return (np.arange(start, min(start + CHUNK, rows)) for start in range(0, rows, CHUNK))
+
+
+def _table(rng, size, predictors, effect=0.0, **labels):
+    """Numbers of about six digits. `effect` moves x as well as y, so a fit that ignores it is wrong."""
+    x = (rng.standard_normal((predictors, size)) + effect / 2).round(5)
+    noise = rng.standard_normal(size) * (1 + np.abs(x[0])) / 2  # uneven, so that robust errors differ
+    y = 1000 * (5 + np.linspace(0.1, 0.5, predictors) @ x + effect + noise)
+    return pa.table({**labels, "y": y.round(2), **{f"x{i}": column for i, column in enumerate(x, 1)}})
+
+
+def _labels(prefix, codes):
+    return pa.array([f"{prefix}{code:03}" for code in range(codes.max() + 1)]).take(codes)
+
+
+def _numbers(rng, rows, predictors):
+    for span in _spans(rows):
+        yield _table(rng, len(span), min(predictors, rows // 10))
+
+
+def _grouped(rng, rows):
+    for span in _spans(rows):
+        group = rng.integers(min(1000, rows // 50), size=len(span))
+        yield _table(rng, len(span), 10, g=_labels("g", group))
+
+
+def _factors(rng, rows):
+    states, stores = rng.standard_normal(50), rng.standard_normal(200)
+    for span in _spans(rows):
+        state, store = rng.integers(50, size=len(span)), rng.integers(200, size=len(span))
+        labels = {"state": _labels("s", state), "store": _labels("t", store)}
+        yield _table(rng, len(span), 3, states[state] + stores[store], **labels)
+
+
+def _panel(rng, rows):
+    firms, days = rng.standard_normal(rows // PERIODS), rng.standard_normal(min(1000, rows // PERIODS))
+    for span in _spans(rows):
+        firm, day = rng.integers(len(firms), size=len(span)), rng.integers(len(days), size=len(span))
+        yield _table(rng, len(span), 3, firms[firm] + days[day], firm=firm, day=day)
+
+
+def _careers(rng, rows):
+    """Ten workers to a firm. Four in five never move, so few rows tie one firm to another."""
+    workers, firms = rng.standard_normal(rows // PERIODS + 1), rng.standard_normal(rows // PERIODS // 10)
+    for span in _spans(rows):
+        worker = span // PERIODS
+        new_job = (span % PERIODS == 0) | (rng.random(len(span)) < 0.005)
+        firm = rng.integers(len(firms), size=len(span))[new_job.cumsum() - 1]
+        yield _table(rng, len(span), 3, workers[worker] + firms[firm], worker=worker, firm=firm)
+
+
+def _filip(_, rows):
+    """Whole copies only: they leave the certified estimates as they are."""
+    problem = nist.load("Filip")
+    copies = -(-rows // len(problem.rows))
+    table = pa.table(list(zip(*problem.rows * 100, strict=True)), names=problem.columns)
+    for done in range(0, copies, 100):
+        yield table.slice(0, (copies - done) * len(problem.rows))
+
+
+SHAPES = {
+    "numbers10": partial(_numbers, predictors=10),
+    "numbers200": partial(_numbers, predictors=200),
+    "numbers2000": partial(_numbers, predictors=2000),
+    "grouped": _grouped,
+    "factors": _factors,
+    "panel": _panel,
+    "careers": _careers,
+    "filip": _filip,
+}

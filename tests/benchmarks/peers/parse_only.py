@@ -1,0 +1,33 @@
+"""parse_only.py DATA THREADS: parse a CSV file of numbers in byte ranges, and keep nothing."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+from pyarrow import csv
+
+RANGE = 4 << 20
+path, threads = sys.argv[1:]
+size = os.path.getsize(path)
+
+with open(path, "rb") as file:
+    names = file.readline().decode().strip().split(",")
+    cuts = [file.tell()]
+    while cuts[-1] < size:
+        file.seek(cuts[-1] + RANGE)
+        file.readline()
+        cuts.append(min(file.tell(), size))
+
+reading = csv.ReadOptions(column_names=names, use_threads=False)
+converting = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.float64()))
+
+
+def parse(start, end):
+    with pa.OSFile(path) as file:
+        file.seek(start)
+        return csv.read_csv(file.read_buffer(end - start), reading, convert_options=converting).num_rows
+
+
+with ThreadPoolExecutor(int(threads)) as pool:
+    print(f"nobs\t{sum(pool.map(parse, cuts, cuts[1:]))}")
