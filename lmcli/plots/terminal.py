@@ -132,9 +132,7 @@ class _Canvas:
         dx, dy = 0.25 / self.columns, (0.125 if characters == "braille" else 0.25) / self.rows
         limits = {"x_min": dx, "x_max": 1 - dx, "y_min": dy, "y_max": 1 - dy}
         bare = {"x_labels": False, "y_labels": False, "x_gridlines": [], "y_gridlines": [], "color": False}
-        framed = plot_to_string(
-            y, x, width=self.columns, height=self.rows, character_set=characters, **limits, **bare
-        )
+        framed = plot_to_string(y, x, width=self.columns, height=self.rows, character_set=characters, **limits, **bare)
         for cells, line in zip(self.cells, framed.splitlines()[1:-1], strict=True):
             for column, character in enumerate(line[1:-1]):
                 if character != " ":

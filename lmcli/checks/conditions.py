@@ -1,0 +1,100 @@
+"""--check: conditions on a result, in the formula's expression language."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmcli.data.frame import Column, Frame
+from lmcli.errors import suggestion
+from lmcli.formula.evaluate import FUNCTIONS, Evaluator
+from lmcli.formula.parser import parse
+from lmcli.formula.tree import Node
+from lmcli.formula.values import Numeric
+from lmcli.report import COEFFICIENT_KEYS, Record
+
+_ROW_NAMES = ("rows_read", "rows_used", "rows_filtered", "rows_dropped")
+_SECTIONS = ("fit", "diagnostics", "score")
+
+
+@dataclass(frozen=True)
+class Check:
+    """`tree` refers to each value by a name, and `values` says what that name was written as."""
+
+    text: str
+    tree: Node
+    values: dict[str, Node]
+
+    @classmethod
+    def of(cls, text: str, keys: Iterable[str], has_terms: bool) -> "Check":
+        """Refuses all that can be known to be wrong before the data is read."""
+        names = [*keys, *_ROW_NAMES]
+        functions = [name for name, f in FUNCTIONS.items() if not f.learn] + list(COEFFICIENT_KEYS * has_terms)
+        values: dict[str, Node] = {}
+
+        def resolved(node: Node) -> Node:
+            if node.kind == "name" and node.text not in (*names, "pi"):
+                advice = suggestion(node.text, names, "names")
+                advice = f"Name a term, as in {node.text}(x)." if node.text in functions[-8:] and has_terms else advice
+                raise node.error(f"--check does not know {node.text}. {advice}")
+            if node.kind == "call" and node.text not in functions:
+                raise node.error(
+                    f"--check has no function {node.text}. {suggestion(node.text, functions, 'functions')}"
+                )
+            if node.is_call(*COEFFICIENT_KEYS) and len(node.args) != 1:
+                raise node.error(f"{node.text}() takes one term.")
+            if node.is_call(*COEFFICIENT_KEYS) or (node.kind == "name" and node.text != "pi"):
+                values[node.label] = node
+                return replace(node, kind="name", text=node.label, args=(), tags=())
+            return replace(node, args=tuple(map(resolved, node.args)))
+
+        check = cls(text, resolved(parse(text)), values)
+        check._holds(dict.fromkeys(values, 1.0))
+        return check
+
+    def _holds(self, observed: dict[str, float]) -> bool:
+        frame = Frame(1, {name: Column("number", np.array([value], float)) for name, value in observed.items()})
+        outcome = Evaluator(frame, {}).evaluate(self.tree)
+        if not isinstance(outcome, Numeric) or outcome.kind != "logical":
+            raise self.tree.error("A check must be a condition, as in 'r_squared > 0.8'.")
+        return bool(outcome.values[0] == 1)
+
+    def outcome(self, result: Record) -> Record:
+        """A value that is null fails the check, whatever is done with it."""
+        named = {f"rows_{key}": count for key, count in result["rows"].items()}
+        named |= {key: value for section in _SECTIONS for key, value in result.get(section, {}).items()}
+        observed = {
+            label: named.get(node.text) if node.kind == "name" else _coefficient(node, result).get(node.text)
+            for label, node in self.values.items()
+        }
+        present = {label: value for label, value in observed.items() if value is not None}
+        return {
+            "check": self.text,
+            "passed": len(present) == len(observed) and self._holds(present),
+            "observed": observed,
+        }
+
+
+def _coefficient(node: Node, result: Record) -> Record:
+    """By its printed name, or by the one name that differs from it only in spaces and backticks."""
+    written = node.args[0].text if node.args[0].kind in ("name", "text") else node.args[0].label
+    rows = result["coefficients"]
+    found = [row for row in rows if row["term"] == written]
+    found = found or [row for row in rows if _squeezed(row["term"]) == _squeezed(written)]
+    if len(found) > 1:
+        raise node.error(f"More than one coefficient is named {written}. Rename a column.")
+    return found[0] if found else {}
+
+
+def _squeezed(name: str) -> str:
+    return name.replace(" ", "").replace("`", "")
+
+
+def outcomes(checks: Sequence[Check], results: Sequence[Record]) -> list[list[Record]]:
+    """For each result, each check's outcome. A term that no result has is a mistake, not a failure."""
+    for node in (node for check in checks for node in check.values.values() if node.kind == "call"):
+        if not any(_coefficient(node, result) for result in results):
+            terms = [row["term"] for result in results for row in result["coefficients"]]
+            advice = suggestion(node.args[0].text or node.args[0].label, terms, "coefficients")
+            raise node.args[0].error(f"There is no coefficient {node.args[0].label}. {advice}")
+    return [[check.outcome(result) for check in checks] for result in results]

@@ -1,0 +1,140 @@
+"""lmfit fit"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from lmcli.commands.deliver import deliver, model_record
+from lmcli.commands.session import with_plan
+from lmcli.core.covariance import Covariance
+from lmcli.errors import LmfitError, Unfittable, counted
+from lmcli.inference import summary
+from lmcli.inference.hypotheses import UnknownCoefficient, wald_test
+from lmcli.inference.residuals import quartiles_if_small
+from lmcli.inference.sandwich import covariance_of
+from lmcli.model.build import build
+from lmcli.model.groups import Groups
+from lmcli.model.model import Model
+from lmcli.model.plan import Plan
+from lmcli.model.rows import Counts
+from lmcli.model.runner import Runner
+from lmcli.model.sample import count_rows
+from lmcli.options import Checking, Input, Output, Specification
+from lmcli.render.destination import Destination
+from lmcli.report import FIT_KEYS, RESIDUAL_KEYS, Note, Record, Report, note_records
+
+
+@dataclass(frozen=True)
+class _Job:
+    level: float
+    hypotheses: Sequence[str]
+    save: Destination | None
+    # Among several models, a hypothesis is tested in those that have its coefficients.
+    refusals: dict[str, LmfitError]
+
+    def tests(self, model: Model, covariance: Covariance, notes: list[Note]) -> list[Record]:
+        tests = []
+        for text in self.hypotheses:
+            try:
+                tests.append(wald_test(text, model.design.names, model.fit, covariance))
+            except (UnknownCoefficient, Unfittable) as error:
+                self.refusals.setdefault(text, error)
+                notes.append(
+                    Note(
+                        "not_tested",
+                        f'"{text}" is not tested in {model.design.formula.text}, which cannot estimate it.',
+                    )
+                )
+        return tests
+
+    def result(self, model: Model, plan: Plan) -> Record:
+        covariance, notes = covariance_of(model, plan.specification.errors)
+        statistics, effects = summary.fit_statistics(model, covariance), model.blocks.effects
+        tests = self.tests(model, covariance, notes)
+        walds = [test["statistic"] for test in tests] + [statistics["f_statistic"]] * bool(statistics["f_df1"])
+        content = {
+            "coefficients": summary.coefficient_table(model, covariance, self.level),
+            "fit": statistics,
+            "residuals": quartiles_if_small(model),
+            "covariance": summary.covariance_record(covariance),
+            "baselines": model.design.baselines,
+            "absorbed": [{"term": term, "levels": count} for term, count in effects.levels.items()] if effects else [],
+            "tests": tests,
+        }
+        if self.save:
+            from lmcli.model import saved
+            from lmcli.model.predictor import Predictor
+
+            self.save.write(saved.dumps(Predictor.of(model, covariance)))
+        return model_record(
+            model, content, [*summary.fit_notes(model), *notes, *summary.singular_note(covariance, walds)]
+        )
+
+    def results(self, runner: Runner, plan: Plan) -> list[Record]:
+        if self.save and plan.formulas[0].absorbed:
+            raise LmfitError("--save does not support absorbed effects. Write the factors after | as terms.")
+        return [self.result(model, plan) for model in build(runner, plan)]
+
+    def grouped_results(self, runner: Runner, plan: Plan) -> list[Record]:
+        by = plan.specification.by
+        groups = Groups(runner, by)
+        shared = [Note("no_group", f"Left out {counted(groups.unlabelled, 'row')} with no value for --by.")]
+        found: dict[tuple[str, ...], list[Record]] = {}
+        for labels, rows in groups:
+            try:
+                results = self.results(rows, plan)
+            except Unfittable as error:
+                counts = count_rows(rows, plan.selector)
+                results = _unfitted(plan, counts, error) if counts.read > counts.filtered else []
+            for result in results:
+                result["notes"] += note_records(shared if groups.unlabelled else [])
+            found[tuple(labels)] = [{"group": dict(zip(by, labels, strict=True))} | result for result in results]
+        if not any(found.values()):
+            raise LmfitError("There are no usable rows in any group.")
+        return [result for labels in groups.ordered(list(found)) for result in found[labels]]
+
+
+def _unfitted(plan: Plan, counts: Counts, error: Unfittable) -> list[Record]:
+    errors = plan.specification.errors
+    return [
+        {
+            "formula": formula.text,
+            "coefficients": [],
+            "fit": dict.fromkeys(FIT_KEYS + ("within_r_squared",) * bool(formula.absorbed)) | {"nobs": 0},
+            "residuals": dict.fromkeys(RESIDUAL_KEYS),
+            "covariance": {"type": errors.type, "df": None, "clusters": [], "lags": None},
+            "baselines": {},
+            "absorbed": [],
+            "tests": [],
+            "rows": counts.record(),
+            "intercept": formula.intercept and not formula.absorbed,
+            "weights": plan.specification.weights,
+            "notes": note_records([Note("not_fitted", f"Not fitted: {str(error).splitlines()[0]}")]),
+        }
+        for formula in plan.formulas
+    ]
+
+
+def run(
+    given: Input,
+    specification: Specification,
+    output: Output,
+    checking: Checking,
+    tests: Sequence[str],
+    save: str | None,
+) -> int:
+    several = bool(specification.by) or len(specification.formulas) > 1
+    if save and several:
+        raise LmfitError("--save keeps one model, so it cannot go with --by or several formulas.")
+
+    def work(files: ExitStack) -> Report:
+        job = _Job(output.level, tests, files.enter_context(Destination(save)) if save else None, {})
+        results = with_plan(given, specification, job.grouped_results if specification.by else job.results, bool(save))
+        tested = {test["hypothesis"] for result in results for test in result["tests"]}
+        for text, refusal in job.refusals.items():
+            if text not in tested:
+                raise refusal
+        return Report("fit", results, several)
+
+    absorbing = any("|" in formula for formula in specification.formulas)
+    return deliver(work, output, checking, FIT_KEYS + ("within_r_squared",) * absorbing)

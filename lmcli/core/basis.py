@@ -1,0 +1,76 @@
+"""Rows in the fit's orthonormal basis Q = X R⁻¹, where sandwiches and leverages keep QR's accuracy."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lmcli.arrays import Floats
+from lmcli.core.block import Block
+from lmcli.core.compensated import Pair
+from lmcli.core.fit import Fit
+from lmcli.core.triangle import invert
+
+if TYPE_CHECKING:
+    from lmcli.core.indicators import Indicators, Layout
+
+
+@dataclass(frozen=True)
+class Projected:
+    """One block's unweighted residuals and rows U = [indicators, dense]. Q is the weighted U times a lift."""
+
+    dense: Floats
+    indicators: "Indicators | None"
+    residual: Floats
+    weights: Floats | float
+
+    def gram(self, factor: Floats) -> Floats:
+        """The Gram matrix of U with each row multiplied by its factor."""
+        scaled = self.dense * factor[:, None]
+        gram = scaled.T @ scaled
+        if self.indicators is None:
+            return gram
+        cross = self.indicators.sums(scaled, factor)
+        return np.block([[self.indicators.gram(factor**2).toarray(), cross], [cross.T, gram]])
+
+
+@dataclass(frozen=True)
+class Basis:
+    transform: Pair
+    precise: bool
+    # With large factors: Q = U lift, and the indicators' share of the leverage is s' form s.
+    layout: "Layout | None" = None
+    lift: Floats | None = None
+    form: Floats | None = None
+
+    @classmethod
+    def of(cls, fit: Fit, layout: "Layout | None") -> "Basis":
+        if layout is None or fit.cancels:
+            return cls(fit.transform, fit.cancels)
+        is_dense = np.isin(fit.kept, layout.dense_columns)
+        order, coded = np.argsort(is_dense, kind="stable"), int((~is_dense).sum())
+        rotation, r = np.linalg.qr(fit.r[:, order])
+        inverse = np.zeros((fit.width + 1, fit.rank))
+        inverse[fit.kept[order]] = invert(r)
+        cells = layout.coding @ inverse[:, :coded]
+        lift = np.concatenate([cells @ rotation[:, :coded].T, rotation[:, coded:].T])
+        transform = np.hstack([inverse[:, coded:], fit.transform.high[:, -1:]])
+        return cls(Pair(transform), False, layout, lift, cells @ cells.T)
+
+    def project(self, block: Block) -> Projected:
+        product = block.times(self.transform, self.precise)
+        indicators = self.layout and self.layout.indicators(block)
+        weights = 1.0 if block.weights is None else block.weights
+        return Projected(product[:, :-1], indicators, product[:, -1], weights)
+
+    def leverage(self, rows: Projected) -> Floats:
+        squares: Floats = np.einsum("ij,ij->i", rows.dense, rows.dense)
+        if rows.indicators is not None and self.form is not None:
+            squares += rows.indicators.quadratic(self.form)
+        leverage = squares * rows.weights
+        leverage[leverage > 1 - 1e-10] = 1.0
+        return leverage
+
+    def lifted(self, gram: Floats) -> Floats:
+        """A Gram matrix of U as one of Q."""
+        return gram if self.lift is None else self.lift.T @ gram @ self.lift

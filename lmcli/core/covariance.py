@@ -1,0 +1,51 @@
+"""The uncertainty of a fit, in the form that every test and interval takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcli.arrays import Floats
+from lmcli.core.triangle import norms
+
+_SINGULAR = 1e-11
+_BLIND = 1e-12
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The effects Q'y have covariance sigma² × meat. A loading is a linear function of the effects."""
+
+    type: str
+    df: int
+    sigma: float
+    meat: Floats | None = None
+    # The Gram matrix of rows whose variance cannot be estimated, because their leverage is 1.
+    blind: Floats | None = None
+    clusters: tuple[tuple[str, int], ...] = ()
+    lags: int | None = None
+
+    def errors(self, loadings: Floats) -> Floats:
+        """The standard error of each row of loadings."""
+        lengths = norms(loadings, axis=1)
+        if self.meat is None:
+            return self.sigma * lengths
+        unit = loadings / np.where(lengths > 0, lengths, 1.0)[:, None]
+        variances = np.einsum("ij,ij->i", unit @ self.meat, unit).clip(min=0)
+        if self.blind is not None:
+            variances[np.einsum("ij,ij->i", unit @ self.blind, unit) > _BLIND] = np.nan
+        errors: Floats = self.sigma * lengths * np.sqrt(variances)
+        return errors
+
+    def whitened(self, directions: Floats, values: Floats) -> Floats:
+        """Values along orthonormal directions (columns) as independent standard normals, in order.
+
+        Their sum of squares is the Wald statistic. All are NaN if the covariance is singular there.
+        """
+        if self.meat is None or not len(values):
+            return values / np.float64(self.sigma)
+        meat = directions.T @ self.meat @ directions
+        eigenvalues = np.linalg.eigvalsh(meat)
+        blind = self.blind is not None and np.trace(directions.T @ self.blind @ directions) > _BLIND
+        if blind or eigenvalues[0] <= _SINGULAR * max(eigenvalues[-1], self.meat.diagonal().max() * 1e-3):
+            return np.full(len(values), np.nan)
+        return np.linalg.solve(np.linalg.cholesky(meat), values / np.float64(self.sigma))

@@ -1,0 +1,174 @@
+"""From a triangle to coefficients."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lmcli.arrays import Floats, Integers, Mask
+from lmcli.core import compensated
+from lmcli.core.compensated import Pair
+from lmcli.core.rank import echelon, rounding_noise
+from lmcli.core.triangle import Triangle, norms
+from lmcli.errors import LmfitError
+
+EPSILON = float(np.finfo(float).eps)
+# Row-wise products that cancel more than this are formed in extra precision.
+_TOLERABLE_CANCELLATION = 1e5
+_NEGLIGIBLE_SHARE = 1e-9
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A solved model. With X the kept columns, the weighted X R⁻¹ is orthonormal and `effects` is y in it."""
+
+    rows: int
+    intercept: bool
+    kept: Integers
+    r: Floats
+    # [[R⁻¹, -b], [0, 1]] with a row for every column of [X y], zero where aliased.
+    # [X y] times it is the orthonormal basis, then the residual.
+    transform: Pair
+    effects: Floats
+    residual_norm: float
+    # Columns that span the combinations of X that vanish: one for each aliased column.
+    null_space: Floats
+    # Lengths of the weighted columns of [X y], and how much of each is rounding.
+    lengths: Floats
+    noise: Floats
+    log_weights: float
+    # The relative error to expect in the worst coefficient.
+    error: float
+    absorbed_df: int = 0
+
+    @property
+    def width(self) -> int:
+        return len(self.lengths) - 1
+
+    @property
+    def rank(self) -> int:
+        return len(self.kept)
+
+    @property
+    def aliased(self) -> Integers:
+        return np.delete(np.arange(self.width), self.kept)
+
+    @property
+    def df_residual(self) -> int:
+        return max(0, self.rows - self.rank - self.absorbed_df)
+
+    @property
+    def sigma(self) -> float:
+        return self.residual_norm / self.df_residual**0.5 if self.df_residual else np.nan
+
+    @property
+    def coefficients(self) -> Floats:
+        """Zero where aliased."""
+        return 0.0 - self.transform.high[:-1, -1]
+
+    @property
+    def inverse(self) -> Floats:
+        """R⁻¹, with a row of zeros for each aliased column."""
+        return self.transform.high[:-1, :-1]
+
+    @property
+    def explained_norm(self) -> float:
+        return float(norms(self.effects[int(self.intercept) :]))
+
+    @cached_property
+    def cancels(self) -> bool:
+        """Whether a row times `transform` loses too many digits in plain doubles."""
+        terms = self.lengths @ np.abs(self.transform.high)
+        sizes = np.append(np.ones(self.rank), self.residual_norm)
+        return bool((terms > _TOLERABLE_CANCELLATION * sizes).any())
+
+    def functions(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Linear functions of the coefficients: their estimates, and their loadings on the effects."""
+        padded = np.column_stack([rows, np.zeros(len(rows))])
+        product = (
+            compensated.matmul(Pair(padded), self.transform).high if self.cancels else padded @ self.transform.high
+        )
+        return 0.0 - product[:, -1], product[:, :-1]
+
+
+def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
+    size = len(triangle.shift)
+    r = np.zeros((size, size))
+    r[: len(triangle.r)] = triangle.r
+    unshifted = r.copy()
+    unshifted[0] += r[0, 0] * triangle.shift
+    lengths, centred_lengths = norms(unshifted), norms(r)
+    if not np.isfinite(lengths).all():
+        raise LmfitError("The values are too large to fit. Divide the largest columns by a constant.")
+    noise = rounding_noise(lengths, centred_lengths, triangle.rows) + triangle.noise
+    noise[: int(intercept)] = 0.0
+    scale = np.ldexp(1.0, np.frexp(centred_lengths)[1])
+    kept, r, inverse = echelon(r / scale, noise / scale)
+    rank = len(kept)
+    if norms(r[int(intercept) :, -1]) <= noise[-1] / scale[-1]:
+        r[int(intercept) :, -1] = 0.0
+    if triangle.rows <= rank + absorbed_df:
+        r[rank:, -1] = 0.0
+    residual_norm = float(norms(r[rank:, -1]))
+
+    # Columns: R⁻¹, then what each aliased column and y leave over.
+    dependent = np.delete(np.arange(size), kept)
+    combinations = np.zeros((size, size))
+    combinations[kept, :rank] = inverse
+    combinations[kept, rank:] = -inverse @ r[:rank, dependent]
+    combinations[dependent, np.arange(rank, size)] = 1.0
+    error = _expected_error(inverse, combinations[:, -1], kept, residual_norm, triangle.rows)
+    combinations[:, rank:] *= scale[dependent]
+    high, low = _unshifted(combinations / scale[:, None], triangle.shift)
+    solved = np.append(np.arange(rank), size - 1)
+    r = r[:rank] * scale
+    r[: int(intercept)] = unshifted[: int(intercept)]
+    return Fit(
+        rows=triangle.rows,
+        intercept=intercept,
+        kept=kept,
+        r=r[:, kept],
+        transform=Pair(high[:, solved], low[:, solved]),
+        effects=r[:, -1],
+        residual_norm=residual_norm * float(scale[-1]),
+        null_space=without_rounding(high[:-1, rank:-1], lengths[:-1]),
+        lengths=lengths,
+        noise=noise,
+        log_weights=triangle.log_weights,
+        error=error,
+        absorbed_df=absorbed_df,
+    )
+
+
+def without_rounding(combinations: Floats, lengths: Floats) -> Floats:
+    """Combinations of columns, with zeros for the columns whose share in them is only rounding."""
+    shares = np.abs(combinations) * lengths[:, None]
+    return np.where(shares < 0.1 * _NEGLIGIBLE_SHARE * shares.max(axis=0, initial=0.0), 0.0, combinations)
+
+
+def orthogonal(rows: Floats, combinations: Floats) -> Mask:
+    """Whether each row is orthogonal to all the combinations. Against the null space, that is being estimable."""
+    loads = np.abs(rows @ combinations)
+    result: Mask = (loads <= _NEGLIGIBLE_SHARE * (np.abs(rows) @ np.abs(combinations))).all(axis=1)
+    return result
+
+
+def _unshifted(combinations: Floats, shift: Floats) -> tuple[Floats, Floats]:
+    """Restate combinations of shifted columns for the columns as given. Only the intercept's row changes."""
+    low = np.zeros_like(combinations)
+    if shift.any():
+        weights = np.append(1.0, -shift[1:])[None]
+        combinations[:1], low[:1] = compensated.matmul(Pair(weights), Pair(combinations))
+    return combinations, low
+
+
+def _expected_error(inverse: Floats, residual: Floats, kept: Integers, norm: float, rows: int) -> float:
+    """First-order effect of one rounding in each unit column, relative to each coefficient and to sigma."""
+    if not len(kept) or not np.any(residual[:-1]):
+        return 0.0
+    spread = np.sqrt(np.square(inverse).sum(axis=1))
+    through_fit = float(np.linalg.norm(residual))
+    errors = EPSILON * spread * (through_fit + norm * spread.max())
+    # A coefficient that is small by chance has no digits worth refining.
+    sizes = np.maximum(np.abs(residual[kept]), 0.25 * spread * norm / rows**0.5)
+    return max(float((errors / sizes).max()), EPSILON * through_fit / norm) if norm else np.inf

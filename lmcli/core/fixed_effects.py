@@ -1,0 +1,147 @@
+"""Absorbed factors: which rows they leave usable, their degrees of freedom, and their effects."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from lmcli.arrays import Floats, Integers, Mask
+from lmcli.errors import LmfitError
+
+# The residual of the normal equations, relative to the column that is being explained.
+_TOLERANCE = 1e-13
+MOST_ITERATIONS = 50_000
+# What that tolerance may leave of a column that the effects explain, relative to its length.
+NOISE = 1e-9
+
+
+def shared_rows(factors: Sequence[Integers]) -> Mask:
+    """Leave out rows that are alone in a group, until none is."""
+    kept = np.ones(len(factors[0]), dtype=bool)
+    counts = [np.bincount(codes) for codes in factors]
+    while any((count == 1).any() for count in counts):
+        alone = np.zeros_like(kept)
+        for codes, count in zip(factors, counts, strict=True):
+            alone |= (count == 1)[codes]
+        rows = np.flatnonzero(alone & kept)
+        kept[rows] = False
+        for codes, count in zip(factors, counts, strict=True):
+            np.subtract.at(count, codes[rows], 1)
+    return kept
+
+
+def nested(codes: Integers, clusters: Integers) -> bool:
+    """Whether each level lies within one cluster."""
+    cluster_of = np.zeros(codes.max() + 1, dtype=clusters.dtype)
+    cluster_of[codes] = clusters
+    return bool((cluster_of[codes] == clusters).all())
+
+
+class FixedEffects:
+    """Factors as codes from 0, with every level present."""
+
+    def __init__(self, factors: Sequence[Integers], weights: Floats | None) -> None:
+        self.factors = factors
+        self.weights = weights
+        self.totals = [np.bincount(codes, weights).astype(float) for codes in factors]
+        self.sizes = [len(total) for total in self.totals]
+        # The largest factor's block of the normal equations is diagonal, so it is eliminated exactly.
+        self.largest, *self.others = sorted(range(len(factors)), key=lambda i: -self.sizes[i])
+        self._tables: dict[tuple[int, int], Any] = {}
+        self._components: dict[tuple[int, int], int] = {}
+
+    def _table(self, a: int, b: int) -> Any:
+        """The total weight in each cell of two factors."""
+        if a == b:
+            return sparse.diags_array(self.totals[a])
+        if (self.sizes[a], -a) < (self.sizes[b], -b):
+            return self._table(b, a).T
+        if (a, b) not in self._tables:
+            self._tables[a, b] = _cross_table(self.factors[a], self.factors[b], self.weights)
+        return self._tables[a, b]
+
+    def _connected_groups(self, a: int, b: int) -> int:
+        a, b = sorted((a, b), key=lambda i: (-self.sizes[i], i))
+        if (a, b) not in self._components:
+            table = self._table(a, b)
+            size = sum(table.shape)
+            starts = np.pad(table.indptr, (table.shape[1], 0))
+            graph = sparse.csr_array((table.data, table.indices, starts), shape=(size, size))
+            self._components[a, b] = int(connected_components(graph, directed=False)[0])
+        return self._components[a, b]
+
+    def df(self, free: Sequence[int] = ()) -> int:
+        """Each factor costs its levels, less its most disconnected groups with any factor before it.
+
+        That is the exact rank for two factors, and never too small beyond. The factors in `free` are nested in
+        clusters: they come first, and together cost only the intercept.
+        """
+        order = [*free, *(i for i in (self.largest, *self.others) if i not in free)]
+        costs = [
+            self.sizes[i] - max((self._connected_groups(i, j) for j in order[:place]), default=1)
+            for place, i in enumerate(order)
+            if i not in free
+        ]
+        return 1 + sum(costs)
+
+    @cached_property
+    def _cross(self) -> Any:
+        tables = [self._table(self.largest, other) for other in self.others]
+        return tables[0] if len(tables) == 1 else sparse.hstack(tables, format="csr")
+
+    def _schur_complement(self) -> Callable[[Floats], Floats]:
+        cross, inverse_totals = self._cross, 1 / self.totals[self.largest]
+        rest = sparse.block_array([[self._table(a, b) for b in self.others] for a in self.others], format="csr")
+        # Poorly connected factors need many iterations, but then the complement is small enough to form.
+        if np.square(np.diff(cross.indptr), dtype=float).sum() <= 4 * len(self.factors[0]):
+            formed = rest - cross.T.tocsr() @ (sparse.diags_array(inverse_totals) @ cross)
+            return lambda effects: formed @ effects
+        return lambda effects: rest @ effects - cross.T @ (inverse_totals[:, None] * (cross @ effects))
+
+    def solve(self, sums: Sequence[Floats], lengths: Floats) -> list[Floats]:
+        """Each factor's effects, given the weighted sums of some columns by its levels, and their lengths."""
+        scale = np.where(lengths > 0, lengths, 1.0)
+        totals = self.totals[self.largest][:, None]
+        effects = {self.largest: sums[self.largest] / totals}
+        if self.others:
+            target = np.concatenate([sums[i] for i in self.others]) - self._cross.T @ effects[self.largest]
+            diagonal = np.concatenate([self.totals[i] for i in self.others])
+            solved = _conjugate_gradients(self._schur_complement(), target / scale, diagonal) * scale
+            effects[self.largest] -= self._cross @ solved / totals
+            ends = np.cumsum([self.sizes[i] for i in self.others])
+            effects.update(zip(self.others, np.split(solved, ends[:-1]), strict=True))
+        return [effects[i] for i in range(len(self.factors))]
+
+
+def _cross_table(rows: Integers, columns: Integers, weights: Floats | None) -> Any:
+    data = np.ones(len(rows)) if weights is None else weights
+    return sparse.coo_array((data, (rows, columns))).tocsr()
+
+
+def _conjugate_gradients(apply: Callable[[Floats], Floats], target: Floats, diagonal: Floats) -> Floats:
+    """Solve for all columns at once, so that each product reads the matrix only once."""
+    solution, residual = np.zeros_like(target), target.copy()
+    direction = residual / diagonal[:, None]
+    size = np.einsum("ij,ij->j", residual, direction)
+    for _ in range(MOST_ITERATIONS):
+        open_columns = ~(size <= _TOLERANCE**2)
+        if not open_columns.any():
+            return solution
+        applied = apply(direction)
+        curvature = np.einsum("ij,ij->j", direction, applied)
+        if not (curvature[open_columns] > 0).all():
+            break
+        step = np.divide(size, curvature, out=np.zeros_like(size), where=open_columns)
+        solution += step * direction
+        residual -= step * applied
+        scaled = residual / diagonal[:, None]
+        previous, size = size, np.einsum("ij,ij->j", residual, scaled)
+        direction *= np.divide(size, previous, out=np.zeros_like(size), where=open_columns)
+        direction += scaled
+    raise LmfitError(
+        "The absorbed effects did not converge: their groups are too weakly connected. "
+        "Absorb fewer or coarser factors, or keep the best connected rows with --where."
+    )

@@ -1,0 +1,208 @@
+"""The triangle of a design with large factors, at a cost by rows and not by rows × levels.
+
+The columns that involve factors are S C: S has one indicator for each cell of each term, and C is the small
+coding matrix. S'S is a table of counts and well conditioned, so its Cholesky factor is safe. The other
+columns D may be anything, so they never meet a Gram matrix: a first pass regresses them on S, and a second
+takes the QR of what is left. Together these give a few rows with the same triangle as the data.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from lmcli.arrays import Floats, Integers
+from lmcli.core.block import Block
+from lmcli.core.triangle import Triangle, log_weights, norms, r_factor, typical
+
+# Squared pivots of the unit-diagonal S'S: rounding below the first, trustworthy above the second.
+_NULL_PIVOT = 1e-11
+_SAFE_PIVOT = 1e-5
+_CODING_NOISE = 1e-10
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a design's blocks become S and D. Slopes and D are measured from a typical row."""
+
+    centres: tuple[float | None, ...]
+    origin: Floats
+    coding: Any
+    dense_columns: Integers
+    intercept: bool
+    first_cells: int
+
+    @classmethod
+    def of(cls, block: Block) -> "Layout":
+        centres = tuple(None if term.slope is None else float(typical(term.slope)) for term in block.cells)
+        pieces = []
+        for term, centre in zip(block.cells, centres, strict=True):
+            placed = term.coding @ sparse.eye_array(block.width, format="csr")[term.columns]
+            pieces += [placed] if centre is None else [centre * placed, placed]
+        origin = typical(block.values)
+        origin[: int(block.intercept)] = 0.0
+        coding = sparse.vstack(pieces, format="csr")
+        return cls(centres, origin, coding, block.dense_columns, block.intercept, pieces[0].shape[0])
+
+    def indicators(self, block: Block) -> "Indicators":
+        slots: list[Slot] = []
+        start = 0
+        for term, centre in zip(block.cells, self.centres, strict=True):
+            for slope in [None] if term.slope is None or centre is None else [None, term.slope - centre]:
+                slots.append(Slot(term.codes, slope, slice(start, start + term.coding.shape[0])))
+                start += term.coding.shape[0]
+        return Indicators(slots)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Adjacent columns of S in which each row has one entry: its slope, or 1."""
+
+    codes: Integers
+    slope: Floats | None
+    columns: slice
+
+    @property
+    def size(self) -> int:
+        return int(self.columns.stop - self.columns.start)
+
+
+def _product(*factors: Floats | None) -> Floats | None:
+    present = [factor for factor in factors if factor is not None]
+    return None if not present else present[0] if len(present) == 1 else present[0] * _product(*present[1:])
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """The rows of S for one block."""
+
+    slots: list[Slot]
+
+    @property
+    def width(self) -> int:
+        return int(self.slots[-1].columns.stop)
+
+    def matrix(self, weights: Floats | None = None) -> Any:
+        rows, count = len(self.slots[0].codes), len(self.slots)
+        data, columns = np.ones((rows, count)), np.empty((rows, count), dtype=np.int32)
+        for index, slot in enumerate(self.slots):
+            columns[:, index] = slot.codes + slot.columns.start
+            if (entries := _product(slot.slope, weights)) is not None:
+                data[:, index] = entries
+        starts = np.arange(0, rows * count + 1, count, dtype=np.int32)
+        return sparse.csr_array((data.ravel(), columns.ravel(), starts), shape=(rows, self.width))
+
+    def gram(self, weights: Floats | None) -> Any:
+        """S'WS, sparse."""
+        return self.matrix().T.tocsr() @ self.matrix(weights)
+
+    def sums(self, values: Floats, weights: Floats | None) -> Floats:
+        """S'W values."""
+        totals: Floats = self.matrix(weights).T @ values
+        return totals
+
+    def quadratic(self, form: Floats) -> Floats:
+        """Each row's s' form s."""
+        total = np.zeros(len(self.slots[0].codes))
+        for a in self.slots:
+            for b in self.slots:
+                total += _product(form[a.codes + a.columns.start, b.codes + b.columns.start], a.slope, b.slope)
+        return total
+
+
+@dataclass(frozen=True)
+class CellSums:
+    """The first pass: S'WS and S'WD."""
+
+    gram: Any
+    sums: Floats
+
+    @classmethod
+    def of(cls, block: Block, layout: Layout) -> "CellSums":
+        cells = layout.indicators(block)
+        return cls(cells.gram(block.weights), cells.sums(block.values - layout.origin, block.weights))
+
+    def merge(self, later: "CellSums") -> "CellSums":
+        return CellSums(self.gram + later.gram, self.sums + later.sums)
+
+
+@dataclass(frozen=True)
+class CellFit:
+    """The regression of D on S, with a root of S'WS."""
+
+    layout: Layout
+    root: Floats
+    pivots: Integers
+    # The last column is a combination of S that should vanish: the second pass checks that it does.
+    effects: Floats
+
+    @classmethod
+    def of(cls, totals: CellSums, layout: Layout) -> "CellFit | None":
+        """None if S is too ill-conditioned for this route."""
+        gram = totals.gram.toarray()
+        lengths = np.sqrt(gram.diagonal())
+        if not (lengths < 1e100).all() or (lengths[lengths > 0] < 1e-100).any():
+            return None
+        lengths[lengths == 0] = 1.0
+        gram /= np.outer(lengths, lengths)
+        factor, order, rank, _ = linalg.lapack.dpstrf(gram, tol=_NULL_PIVOT)
+        if factor[rank - 1, rank - 1] ** 2 < _SAFE_PIVOT:
+            return None
+        root = np.empty((rank, len(gram)))
+        root[:, order - 1] = np.triu(factor[:rank])
+        root *= lengths
+        pivots, others = order[:rank] - 1, order[rank:] - 1
+        effects = np.zeros((len(gram), totals.sums.shape[1] + 1))
+        effects[pivots, :-1] = linalg.cho_solve((root[:, pivots], False), totals.sums[pivots])
+        effects[others, -1] = np.random.default_rng(0).uniform(1, 2, len(others)) / lengths[others]
+        effects[pivots, -1] = -linalg.solve_triangular(root[:, pivots], root @ effects[:, -1])
+        return cls(layout, root, pivots, effects)
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """The second pass: the triangle of what S leaves of D, and S'W times it, which is rounding error."""
+
+    triangle: Triangle
+    sums: Floats
+    probe: float
+
+    @classmethod
+    def of(cls, block: Block, layout: Layout, effects: Floats) -> "Remainder":
+        cells = layout.indicators(block)
+        explained = cells.matrix() @ effects
+        rest = block.values - layout.origin
+        rest -= explained[:, :-1]
+        # Every term's indicators add up to the intercept, so nothing is left of it.
+        rest[:, : int(block.intercept)] = 0.0
+        sums = cells.sums(rest, block.weights)
+        probe = float(np.square(block.weighted(explained[:, -1:])).sum())
+        triangle = Triangle(r_factor(block.weighted(rest)), 0 * layout.origin, block.rows, log_weights(block))
+        return cls(triangle, sums, probe)
+
+    def merge(self, later: "Remainder") -> "Remainder":
+        return Remainder(self.triangle.merge(later.triangle), self.sums + later.sums, self.probe + later.probe)
+
+
+def assemble(fit: CellFit, remainder: Remainder) -> Triangle | None:
+    """None if cells that looked dependent are not, which only the dense route can judge."""
+    layout, dense = fit.layout, fit.layout.dense_columns
+    rank, cells = fit.root.shape
+    if remainder.probe**0.5 > _CODING_NOISE * cells**0.5:
+        return None
+    effects = fit.effects[:, :-1].copy()
+    shift = np.zeros(layout.coding.shape[1])
+    if layout.intercept:
+        shift[dense] = layout.origin
+        effects[:, 0] = np.arange(cells) < layout.first_cells
+    else:
+        effects[: layout.first_cells] += layout.origin
+    missed = linalg.solve_triangular(fit.root[:, fit.pivots], remainder.sums[fit.pivots], trans="T")
+    rows = np.zeros((rank + len(remainder.triangle.r), len(shift)), order="F")
+    rows[:rank] = fit.root @ layout.coding
+    noise = _CODING_NOISE * norms(rows)
+    rows[:rank, dense] = fit.root @ effects + missed
+    rows[rank:, dense] = remainder.triangle.r
+    noise[dense] = 2 * norms(missed)
+    return replace(remainder.triangle, r=np.linalg.qr(rows, mode="r"), shift=shift, noise=noise)

@@ -1,0 +1,112 @@
+"""The R factor of [X y]: all that least squares needs to remember of the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcli.arrays import Floats
+from lmcli.core.block import Block
+
+# A Cholesky factor of A'A loses about as many digits as the largest variance inflation has. Below the
+# first limit it is as good as Householder's R; below the second, one more round on A R⁻¹ makes it so.
+_ONE_ROUND_INFLATION = 50.0
+_TWO_ROUND_INFLATION = 1e8
+_SMALL_CELLS = 4096
+_CACHED_CELLS = 1 << 15
+_SHIFT_SAMPLE = 256
+
+
+def norms(matrix: Floats, axis: int = 0) -> Floats:
+    """Euclidean lengths whose squares may overflow or vanish."""
+    scale = np.abs(matrix).max(axis=axis, keepdims=True, initial=np.finfo(float).tiny)
+    scaled = matrix / scale
+    lengths: Floats = np.sqrt(np.square(scaled).sum(axis=axis)) * scale.squeeze(axis)
+    return lengths
+
+
+def invert(triangle: Floats) -> Floats:
+    """The inverse of an upper triangle, by halves so that most of the work is matrix products."""
+    size = len(triangle)
+    if size <= 64:
+        return np.linalg.inv(triangle)
+    half = size // 2
+    inverse = np.zeros_like(triangle)
+    inverse[:half, :half] = first = invert(triangle[:half, :half])
+    inverse[half:, half:] = second = invert(triangle[half:, half:])
+    inverse[:half, half:] = -(first @ triangle[:half, half:]) @ second
+    return inverse
+
+
+def _householder(matrix: Floats) -> Floats:
+    rows, width = matrix.shape
+    step = max(_CACHED_CELLS // width, 8 * width)
+    if rows >= 2 * step:
+        matrix = np.concatenate([np.linalg.qr(matrix[i : i + step], mode="r") for i in range(0, rows, step)])
+    return np.linalg.qr(matrix, mode="r")
+
+
+def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
+    gram = matrix.T @ matrix
+    squares = gram.diagonal().copy()
+    empty = np.flatnonzero(squares < 1e-200)
+    if not squares.max() < 1e200 or matrix[:, empty].any():
+        return None
+    gram[empty, empty] = squares[empty] = 1.0
+    try:
+        r: Floats = np.linalg.cholesky(gram).T
+    except np.linalg.LinAlgError:
+        return None
+    inverse = invert(r)
+    inflation = (np.square(inverse).sum(axis=1) * squares).max()
+    r[empty] = 0.0
+    if inflation <= _ONE_ROUND_INFLATION:
+        return r
+    if rounds == 1 or not inflation <= _TWO_ROUND_INFLATION:
+        return None
+    correction = _cholesky_qr((inverse.T @ matrix.T).T, rounds - 1)
+    return None if correction is None else correction @ r
+
+
+def r_factor(matrix: Floats) -> Floats:
+    """R of the QR decomposition, by the fastest route that keeps its accuracy."""
+    rows, width = matrix.shape
+    r = _cholesky_qr(matrix) if matrix.size > _SMALL_CELLS and rows > width else None
+    return _householder(matrix) if r is None else r
+
+
+def typical(values: Floats) -> Floats:
+    """A point inside the cloud of rows. Subtracting it keeps large offsets out of the arithmetic."""
+    sample = values[:: max(1, len(values) // _SHIFT_SAMPLE)]
+    centre: Floats = sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)
+    return centre
+
+
+def log_weights(block: Block) -> float:
+    return 0.0 if block.weights is None else float(np.log(block.weights).sum())
+
+
+@dataclass(frozen=True)
+class Triangle:
+    """R of the weighted rows of [X y] - shift. Only a model with an intercept is shifted."""
+
+    r: Floats
+    shift: Floats
+    rows: int
+    log_weights: float
+    # Each column's error beyond that of a dense QR, as a length.
+    noise: Floats | float = 0.0
+
+    @classmethod
+    def of(cls, block: Block) -> "Triangle":
+        """Overwrites the block's values."""
+        values, shift = block.values, np.zeros(block.width)
+        if block.intercept:
+            shift[1:] = typical(values)[1:]
+            values -= shift
+        return cls(r_factor(block.weighted(values)), shift, block.rows, log_weights(block))
+
+    def merge(self, later: "Triangle") -> "Triangle":
+        stacked = np.concatenate([self.r, later.r])
+        # The intercept is the first column, so a change of shift moves only the first row.
+        stacked[len(self.r)] += later.r[0, 0] * (later.shift - self.shift)
+        return Triangle(r_factor(stacked), self.shift, self.rows + later.rows, self.log_weights + later.log_weights)

@@ -1,0 +1,84 @@
+"""A column of text cells, looked at through their shapes.
+
+A cell's shape is its text with every digit turned into 9. A million numbers or dates have only a handful of
+shapes, so patterns are matched in Python against those, and the cells themselves are handled as arrays.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmcli.arrays import Integers, Mask
+from lmcli.data.frame import Arrow, Labels
+
+USUAL_MISSING = (
+    "", "NA", "N/A", "NaN", "-NaN", "NULL", "None", "#N/A", "#NA", "<NA>", "NaT", ".", "\\N",
+)  # fmt: skip
+PADDING = " \t\r\n\xa0"
+_FOLDED_MISSING = frozenset(text.casefold() for text in USUAL_MISSING)
+_NINES = bytes.maketrans(b"012345678", b"999999999")
+
+
+def offsets_of(texts: Arrow) -> Integers:
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+
+
+def binary_array(offsets: Integers, data: bytes) -> Arrow:
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
+def bytes_of(texts: Arrow) -> tuple[Integers, bytes]:
+    """All cells end to end, and where each starts."""
+    offsets = offsets_of(texts)
+    buffer = texts.buffers()[2]
+    return offsets - offsets[0], b"" if buffer is None else buffer[offsets[0] : offsets[-1]].to_pybytes()
+
+
+class Cells:
+    def __init__(self, texts: Arrow, na: Sequence[str] = ()) -> None:
+        self.texts = texts.cast(pa.binary())
+        self.na = na
+        if coded := [text for text in na if re.search(r"\d", text)]:
+            # A shape cannot tell these from other values.
+            bare = pc.replace_substring_regex(self.texts, r"^\s+|\s+$", "")
+            self.texts = pc.if_else(pc.is_in(bare, pa.array(coded, pa.binary())), b"", self.texts)
+        self.offsets, self.data = bytes_of(self.texts)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def shapes(self) -> Labels:
+        return Labels.of(binary_array(self.offsets, self.data.translate(_NINES)))
+
+    def matches(self, pattern: re.Pattern[str]) -> list[re.Match[str] | None] | None:
+        """The pattern's match on each shape, or None for a missing one. None if any shape is neither."""
+        found: list[re.Match[str] | None] = []
+        for shape in self._decoded_shapes():
+            bare = shape.strip(PADDING)
+            if bare.startswith('"') and bare.endswith('"'):
+                bare = bare[1:-1]
+            if bare.casefold() in _FOLDED_MISSING or bare in self.na:
+                found.append(None)
+            elif match := pattern.fullmatch(shape, (start := shape.index(bare)), start + len(bare)):
+                found.append(match)
+            else:
+                return None
+        return found
+
+    def _decoded_shapes(self) -> Iterator[str]:
+        # Free text has a shape for each row, but then the first few already fail.
+        for start in range(0, len(self.shapes.names), 64):
+            for shape in self.shapes.names[start : start + 64].to_pylist():
+                yield shape.decode(errors="replace")
+
+    def by_shape(self, table: Sequence[object] | np.ndarray) -> np.ndarray:
+        return np.asarray(table).take(self.shapes.codes, axis=0)
+
+    def present(self, matches: Sequence[re.Match[str] | None]) -> Mask:
+        return self.by_shape(np.array([match is not None for match in matches], dtype=bool))

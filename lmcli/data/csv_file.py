@@ -1,0 +1,80 @@
+"""A delimited text file: its header, and its rows cut into parts."""
+
+from collections.abc import Iterator, Sequence
+
+from lmcli.data import records
+from lmcli.data.csv_part import CsvPart, Footer, Layout, footer_start
+from lmcli.data.decode import Decoder
+from lmcli.data.dialect import MOST_LINES_ABOVE, Dialect, sniff
+from lmcli.data.header import Header
+from lmcli.data.streams import Origin
+from lmcli.errors import LmfitError
+from lmcli.options import Reading
+
+PART_BYTES = 4 << 20
+PART_ROWS = 1 << 17
+_HEAD_BYTES = 1 << 16
+_HEAD_LINES = 8
+
+
+class CsvFile:
+    def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading, like: "CsvFile | None") -> None:
+        """`like` is an earlier file, whose layout this one has if it starts with the same bytes."""
+        self.origin, self.encoding = origin, reading.encoding
+        head, complete = self._head(_HEAD_LINES + (reading.skip or 0))
+        origin.refuse_binary(head)
+        if like and not reading.no_header and like.starts(head):
+            self.dialect: Dialect = like.dialect
+            self.header: Header = like.header
+        else:
+            self.dialect = sniff(head, complete, wanted, reading, origin.name)
+            self.header = Header(self.dialect.names)
+            if not complete and not any(map(self.header.matches, wanted)):
+                self.dialect = sniff(*self._head(MOST_LINES_ABOVE + _HEAD_LINES), wanted, reading, origin.name)
+                self.header = Header(self.dialect.names)
+        rows = head[len(self.dialect.preamble) :]
+        self._row_bytes = len(rows) / (1 + max(rows.count(b"\n"), rows.count(b"\r")))
+        end = footer_start(rows, self.dialect) if complete else records.last_row_start(rows, self.dialect.separators)
+        self._sample = rows[:end]
+
+    def starts(self, head: bytes) -> bool:
+        return head.startswith(self.dialect.preamble) and self.dialect.preamble.endswith((b"\n", b"\r"))
+
+    def _head(self, lines: int) -> tuple[bytes, bool]:
+        head = b""
+        with self.origin.text(self.encoding) as (stream, _):
+            while more := stream.read(max(_HEAD_BYTES, len(head))):
+                head += more
+                breaks = max(head.count(b"\n"), head.count(b"\r"))
+                if len(more) >= _HEAD_BYTES and (breaks > lines or b"\0" in head[:1024]):
+                    return head, False
+                if len(head) > records.LONGEST_ROW * (breaks + 1):
+                    limit = records.LONGEST_ROW >> 20
+                    raise LmfitError(f"The limit for a row is {limit} MiB, and {self.origin.name} has a longer one.")
+        return head, True
+
+    def sample(self, positions: dict[str, int], decoder: Decoder) -> CsvPart:
+        return CsvPart(layout=Layout(self.dialect, positions, decoder), data=self._sample, file=self.origin.name)
+
+    def parts(self, positions: dict[str, int], decoder: Decoder) -> Iterator[CsvPart]:
+        dialect, origin = self.dialect, self.origin
+        tidy = records.without_blank_rows(self._sample, dialect.separators)
+        layout = Layout(dialect, positions, decoder, has_blank_rows=tidy is not self._sample)
+        # A part should have more rows than columns, or merging its triangle costs more than making it.
+        size = min(PART_BYTES, int(self._row_bytes * PART_ROWS))
+        size = max(size, 1, min(int(self._row_bytes * 2 * len(positions)), 16 * PART_BYTES))
+        as_stored = not (origin.spool or origin.compression or self.encoding)
+        offset = len(dialect.preamble)
+        with origin.text(self.encoding) as (stream, raw):
+            start = b""
+            while len(start) < offset and (more := stream.read(offset - len(start))):
+                start += more
+            for data, last in records.chunks(stream, start[offset:], size, dialect.separators):
+                progress = raw.tell() / origin.size if origin.size else None
+                cut = footer_start(data, dialect) if last else None
+                rows = data if cut is None else data[:cut]
+                stored = (origin.path, offset, len(rows)) if as_stored else None
+                yield CsvPart(layout=layout, data=rows, last=last, stored=stored, progress=progress)
+                if cut is not None:
+                    yield Footer(layout=layout, data=data[cut:], last=True, progress=progress)
+                offset += len(data)

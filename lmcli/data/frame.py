@@ -1,0 +1,170 @@
+"""Decoded columns of one part of the input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmcli.arrays import Floats, Integers, Mask
+
+Kind = Literal["number", "logical", "text", "date", "timestamp"]
+# pyarrow has no type annotations.
+Arrow = Any
+
+
+@dataclass(frozen=True)
+class Need:
+    """What a column is read for. Text always gives labels; other kinds give either or both."""
+
+    values: bool = False
+    labels: bool = False
+    # A saved model fixes the kind; otherwise the cells decide.
+    kind: Kind | None = None
+
+    def __or__(self, other: "Need") -> "Need":
+        return Need(self.values or other.values, self.labels or other.labels, self.kind or other.kind)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Rows as positions in a list of distinct names, some perhaps unused. -1 is missing."""
+
+    codes: Integers
+    names: Arrow
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, texts: Arrow) -> "Labels":
+        encoded = texts.dictionary_encode()
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
+        codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+        return cls(codes.to_numpy(), encoded.dictionary)
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence["Labels"]) -> "Labels":
+        known = cls.of(pa.chunked_array([piece.names for piece in pieces]))
+        places = np.split(known.codes, np.cumsum([len(piece.names) for piece in pieces[:-1]], dtype=int))
+        codes = [piece.lookup(place, -1) for piece, place in zip(pieces, places, strict=True)]
+        return cls(np.concatenate(codes), known.names, pieces[0].ordered)
+
+    def lookup(self, table: np.ndarray, missing: float) -> Any:
+        """Each row's entry in a table that has one for each name."""
+        return np.concatenate([table, np.array([missing], dtype=table.dtype)]).take(self.codes)
+
+    def renamed(self, names: Arrow) -> "Labels":
+        """Give each name another. Names that become equal merge, and null ones go missing."""
+        merged = Labels.of(names)
+        return Labels(self.lookup(merged.codes, -1), merged.names, self.ordered)
+
+    def take(self, rows: Integers | slice) -> "Labels":
+        return Labels(self.codes[rows], self.names, self.ordered)
+
+    def used(self) -> Mask:
+        used = np.zeros(len(self.names) + 1, dtype=bool)
+        used[self.codes] = True
+        return used[:-1]
+
+    def compacted(self) -> "Labels":
+        used = self.used()
+        if used.all():
+            return self
+        places = np.cumsum(used, dtype=np.int32) - 1
+        return Labels(self.lookup(places, -1), self.names.filter(used), self.ordered)
+
+    def texts(self) -> Arrow:
+        return self.names.take(pa.array(self.codes, mask=self.codes < 0))
+
+    def crossed(self, other: "Labels") -> "Labels":
+        """A label for each pair of labels: the two, joined by a character that text does not hold."""
+        pairs = self.codes.astype(np.int64) * len(other.names) + other.codes
+        cells = Labels.of(pa.array(pairs, mask=(self.codes < 0) | (other.codes < 0)))
+        first, second = np.divmod(cells.names.to_numpy(), max(1, len(other.names)))
+        names = pc.binary_join_element_wise(self.names.take(first), other.names.take(second), JOINER)
+        return Labels(cells.codes, names)
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.codes.nbytes + self.names.nbytes)
+
+
+JOINER = "\0"
+
+
+@dataclass(frozen=True)
+class Column:
+    """`values` are NaN where missing. `finite` promises that none is missing or infinite."""
+
+    kind: Kind
+    values: Floats | None = None
+    labels: Labels | None = None
+    finite: bool = False
+    # Whether `NA` was taken as missing in a text column, with no --na to say so.
+    assumed_na: bool = False
+    total: float = 0.0
+
+    def missing(self) -> Mask | None:
+        if self.finite:
+            return None
+        if self.values is not None:
+            return np.isnan(self.values)
+        assert self.labels is not None
+        return self.labels.codes < 0
+
+    def take(self, rows: Integers | slice) -> "Column":
+        values = None if self.values is None else self.values[rows]
+        return Column(self.kind, values, self.labels and self.labels.take(rows), self.finite, self.assumed_na)
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence["Column"]) -> "Column":
+        values = [piece.values for piece in pieces if piece.values is not None]
+        labels = [piece.labels for piece in pieces if piece.labels is not None]
+        return cls(
+            pieces[0].kind,
+            np.concatenate(values) if values else None,
+            Labels.concatenate(labels) if labels else None,
+            all(piece.finite for piece in pieces),
+            any(piece.assumed_na for piece in pieces),
+        )
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Columns by the names that the command line used for them."""
+
+    size: int
+    columns: dict[str, Column]
+    # Each row's place in the part it was read from, once rows have been taken out.
+    places: Integers | None = None
+    # The rows before this part, which is known from the second pass on.
+    start: int = 0
+    # The sums of a text file's number columns, by which a row of totals is known.
+    sums: dict[str, float] | None = None
+
+    @property
+    def positions(self) -> Integers:
+        return np.arange(self.size) if self.places is None else self.places
+
+    @property
+    def nbytes(self) -> int:
+        stored = (part for column in self.columns.values() for part in (column.values, column.labels))
+        return sum(part.nbytes for part in stored if part is not None)
+
+    def take(self, rows: Integers | slice) -> "Frame":
+        places = self.positions[rows]
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, size=len(places), columns=columns, places=places)
+
+    def where(self, keep: Mask) -> "Frame":
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    @classmethod
+    def concatenate(cls, frames: Sequence["Frame"]) -> "Frame":
+        if len(frames) == 1:
+            return frames[0]
+        columns = {name: Column.concatenate([f.columns[name] for f in frames]) for name in frames[0].columns}
+        places = np.concatenate([frame.positions for frame in frames])
+        return cls(len(places), columns, places)

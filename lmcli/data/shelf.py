@@ -1,0 +1,132 @@
+"""Room for what a later pass needs: in memory up to a budget, and in a temporary file beyond it."""
+
+import os
+import pickle
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import IO, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from lmcli.arrays import Integers
+from lmcli.data.cells import bytes_of
+from lmcli.data.frame import Labels
+from lmcli.data.streams import scratch_error
+
+MEMORY_BUDGET = 96 << 20
+_BUCKET_BITS = 4
+BUCKETS = 1 << _BUCKET_BITS
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Ticket(Generic[T]):
+    fetch: Callable[[], T]
+    nbytes: int
+
+    @classmethod
+    def of(cls, item: T, nbytes: int) -> "Ticket[T]":
+        return cls(lambda: item, nbytes)
+
+
+class Shelf:
+    """The file has no name, so nothing is left behind, and only this process writes what it unpickles."""
+
+    def __init__(self) -> None:
+        self._room = MEMORY_BUDGET
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def put(self, item: T, nbytes: int) -> Ticket[T]:
+        with self._lock:
+            if nbytes <= self._room:
+                self._room -= nbytes
+                return Ticket.of(item, nbytes)
+            try:
+                file = self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+                offset = file.seek(0, os.SEEK_END)
+                pickle.dump(item, file, protocol=5)
+                file.flush()
+            except OSError as error:
+                raise scratch_error(error) from None
+
+        def fetch() -> T:
+            with self._lock:
+                file.seek(offset)
+                stored: T = pickle.load(file)
+                return stored
+
+        return Ticket(fetch, nbytes)
+
+    def __del__(self) -> None:
+        if self._file:
+            self._file.raw.close()  # type: ignore[attr-defined]
+
+
+class Keyed(Protocol):
+    @property
+    def keys(self) -> Labels: ...
+    @property
+    def nbytes(self) -> int: ...
+    def take(self, rows: Integers) -> Self: ...
+
+
+K = TypeVar("K", bound=Keyed)
+
+
+def _hashes(labels: Labels) -> Integers:
+    """A hash of each name that is the same in every process."""
+    offsets, data = bytes_of(labels.names)
+    place = np.arange(len(data), dtype=np.uint64) - np.repeat(offsets[:-1], np.diff(offsets)).astype(np.uint64)
+    terms = _mixed(np.frombuffer(data, np.uint8) + (place << np.uint64(8)))
+    return _mixed(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[offsets]))
+
+
+def _mixed(bits: Integers) -> Integers:
+    bits = (bits + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed: Integers = (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    return mixed ^ (mixed >> np.uint64(32))
+
+
+def deal(piece: K, shelf: Shelf, depth: int = 0) -> dict[int, Ticket[K]]:
+    """Shelve rows in buckets by their keys, in their order."""
+    digits = (_hashes(piece.keys) >> np.uint64(depth * _BUCKET_BITS)) & np.uint64(BUCKETS - 1)
+    bucket_of = piece.keys.lookup(digits.astype(np.uint8), 0)
+    order = np.argsort(bucket_of, kind="stable")
+    dealt = {}
+    for bucket, rows in enumerate(np.split(order, np.cumsum(np.bincount(bucket_of))[:-1])):
+        if len(rows):
+            share = piece.take(rows)
+            dealt[bucket] = shelf.put(share, share.nbytes)
+    return dealt
+
+
+def fits_in_memory(pile: list[Ticket[K]]) -> bool:
+    return sum(ticket.nbytes for ticket in pile) <= MEMORY_BUDGET
+
+
+def buckets(hands: Iterable[dict[int, Ticket[K]]], depth: int = 0) -> Iterator[list[Ticket[K]]]:
+    """Gather dealt rows so that each key is in one bucket, and a bucket fits the budget or has one key."""
+    piles: dict[int, list[Ticket[K]]] = {}
+    for hand in hands:
+        for bucket, ticket in hand.items():
+            piles.setdefault(bucket, []).append(ticket)
+    for bucket in sorted(piles):
+        pile = piles.pop(bucket)
+        if fits_in_memory(pile) or depth == 15 or _one_key(pile):
+            yield pile
+        else:
+            shelf = Shelf()
+            yield from buckets((deal(ticket.fetch(), shelf, depth + 1) for ticket in pile), depth + 1)
+
+
+def _one_key(pile: list[Ticket[K]]) -> bool:
+    seen: set[str] = set()
+    for ticket in pile:
+        seen.update(ticket.fetch().keys.compacted().names[:2].to_pylist())
+        if len(seen) > 1:
+            return False
+    return True

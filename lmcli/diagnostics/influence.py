@@ -1,0 +1,73 @@
+"""Each row's residuals and its pull on the fit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lmcli.arrays import Floats
+from lmcli.core.basis import Basis
+from lmcli.core.block import Block
+from lmcli.formula.values import Numeric
+from lmcli.model.model import Model
+from lmcli.model.rows import Rows
+
+
+class Influence(NamedTuple):
+    fitted: Floats
+    residual: Floats
+    leverage: Floats
+    std_residual: Floats
+    stud_residual: Floats
+    cooks_distance: Floats
+    dffits: Floats
+
+
+@dataclass(frozen=True)
+class Influences:
+    """The measures that divide by 1 - leverage are NaN where the leverage is 1."""
+
+    basis: Basis
+    response: str
+    sigma: float
+    rank: int
+    df: int
+
+    @classmethod
+    def of(cls, model: Model) -> "Influences":
+        fit = model.fit
+        return cls(
+            Basis.of(fit, model.layout), model.design.formula.response.label, fit.sigma, fit.rank, fit.df_residual
+        )
+
+    def observed(self, rows: Rows) -> Floats:
+        response = rows.values[self.response]
+        assert isinstance(response, Numeric)
+        return response.values
+
+    def __call__(self, block: Block, rows: Rows) -> Influence:
+        projected = self.basis.project(block)
+        residual = projected.residual if self.sigma > 0 else np.zeros(rows.size)
+        leverage = self.basis.leverage(projected)
+        room = np.where(leverage < 1, 1 - leverage, np.nan)
+        standardized = residual / self.sigma * np.sqrt(projected.weights / room)
+        squared, odds = np.square(standardized), leverage / room
+        studentized = standardized * np.sqrt((self.df - 1 or np.nan) / (self.df - squared).clip(min=0))
+        return Influence(
+            fitted=self.observed(rows) - residual,
+            residual=residual,
+            leverage=leverage,
+            std_residual=standardized,
+            stud_residual=studentized,
+            cooks_distance=squared * odds / self.rank,
+            dffits=studentized * np.sqrt(odds),
+        )
+
+
+def largest(values: Floats, count: int) -> np.ndarray:
+    """The places of the largest values, largest first, and the earliest first among equals. NaN never counts."""
+    places = np.flatnonzero(~np.isnan(values))
+    if len(places) > count:
+        present = values[places]
+        places = places[present >= np.partition(present, -count)[-count]]
+    return places[np.argsort(-values[places], kind="stable")[:count]]

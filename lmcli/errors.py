@@ -1,0 +1,61 @@
+"""Failures that are the input's fault. Each says what went wrong, where, and how to fix it."""
+
+import re
+from collections.abc import Iterable
+
+ROW = "\0row\0"
+
+
+class LmfitError(Exception):
+    """Ends the run with status 2 and its message. Further arguments let a subclass be pickled."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Unfittable(LmfitError):
+    """The rows are too few or too alike for the model. Under --by, this spoils only their group."""
+
+
+class RowError(LmfitError):
+    """A fault in one row of a part. Only the pass runner knows how many rows came before."""
+
+    def __init__(self, message: str, position: int) -> None:
+        super().__init__(message, position)
+        self.message = message
+        self.position = position
+
+    def at(self, place: str) -> LmfitError:
+        return LmfitError(self.message.replace(ROW, place))
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that it cannot steer a terminal or break a line."""
+    if text.isprintable():
+        return text
+    unsafe = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+    return re.sub(unsafe, lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(text: str, most: int = 60) -> str:
+    return f'"{text}"' if len(text) <= most else f'"{text[:most]}..."'
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    items = list(names)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def suggestion(name: str, known: Iterable[str], kind: str) -> str:
+    """Offer the nearest known name, or list them when none is near."""
+    import difflib
+
+    by_case = {candidate.casefold(): candidate for candidate in known}
+    if near := difflib.get_close_matches(name.casefold(), by_case, n=1):
+        return f"Did you mean {by_case[near[0]]}?"
+    return f"The {kind} are: {listed(by_case.values(), 20)}."

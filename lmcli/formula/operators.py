@@ -1,0 +1,147 @@
+"""Arithmetic, comparison and three-valued logic, with R's meaning."""
+
+import re
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmcli.arrays import Floats, Mask
+from lmcli.core import compensated
+from lmcli.data.cells import Cells
+from lmcli.data.dates import ISO_TIMESTAMP, SECONDS_A_DAY
+from lmcli.data.frame import Labels
+from lmcli.data.labels import collation_key
+from lmcli.data.numbers import Logical, plain_numbers
+from lmcli.formula.scope import Scope
+from lmcli.formula.tree import Node
+from lmcli.formula.values import Factor, Numeric, derived, logical
+
+_ARITHMETIC: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power,
+    "%%": np.mod, "%/%": np.floor_divide,
+}  # fmt: skip
+_PRECISE = {"+": compensated.add, "-": compensated.subtract, "*": compensated.multiply, "/": compensated.divide}
+_COMPARISONS: dict[str, Callable[..., Mask]] = {
+    "<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal, "==": np.equal, "!=": np.not_equal,
+}  # fmt: skip
+
+
+def arithmetic(operator: str, a: Numeric, b: Numeric, precise: bool) -> Numeric:
+    whole_power = operator == "^" and b.values.shape == (1,) and abs(b.values[0]) <= 256 and b.values[0] % 1 == 0
+    if whole_power and not precise and b.values[0] > 0:
+        return derived(_power(a.values, int(b.values[0])), [a])
+    values = _ARITHMETIC[operator](a.values, b.values)
+    if not precise or not (whole_power or operator in _PRECISE):
+        return derived(values, [a, b])
+    exact = compensated.power(a.pair, int(b.values[0])) if whole_power else _PRECISE[operator](a.pair, b.pair)
+    # The plain result stays the value, so that comparisons and levels do not depend on the precision.
+    values = _power(a.values, int(b.values[0])) if whole_power and b.values[0] > 0 else values
+    low = (exact.high - values) + exact.low
+    return derived(values, [a, b], low=np.where(np.isfinite(low), low, 0.0))
+
+
+def _power(base: Floats, exponent: int) -> Floats:
+    """By squaring, as R does: pow() is many times slower."""
+    if exponent == 1:
+        return base
+    square = np.square(_power(base, exponent // 2))
+    return square * base if exponent % 2 else square
+
+
+def unary(operator: str, value: Numeric) -> Numeric:
+    if operator == "!":
+        return logical(value.values == 0, np.isnan(value.values), [value])
+    sign = -1.0 if operator == "-" else 1.0
+    return derived(sign * value.values, [value], low=None if value.low is None else sign * value.low)
+
+
+def connective(operator: str, a: Numeric, b: Numeric) -> Numeric:
+    settles = [v.values == 0 if operator == "&" else np.abs(v.values) > 0 for v in (a, b)]
+    settled = settles[0] | settles[1]
+    unknown = ~settled & (np.isnan(a.values) | np.isnan(b.values))
+    return logical(settled == (operator == "|"), unknown, [a, b])
+
+
+def is_code(node: Node) -> bool:
+    """Whether a literal is digits that a double would not keep apart: "02134", or a 19-digit id."""
+    pattern = {"text": r"0\d+|\d{16,}", "number": r"\d{16,}"}.get(node.kind)
+    return bool(pattern and re.fullmatch(pattern, node.text))
+
+
+def _text_as(node: Node, text: str, like: Numeric) -> float:
+    """Quoted text that is compared with numbers, logicals or dates."""
+    texts = pa.array([text])
+    if like.kind == "number":
+        values: Floats | None = plain_numbers(texts)
+    else:
+        values = (Logical() if like.kind == "logical" else ISO_TIMESTAMP).parse(Cells(texts))
+    if values is None or np.isnan(values[0]):
+        advice = {"number": "a number", "logical": "TRUE or FALSE"}.get(like.kind, 'a date such as "2024-12-31"')
+        raise node.error(f'"{text}" is compared with a column of another kind. Write {advice}.')
+    return float(values[0]) / (SECONDS_A_DAY if like.kind == "date" else 1)
+
+
+def _compare_labels(operator: str, a: Labels, b: Labels) -> Numeric:
+    both = Labels.concatenate([a, b])
+    ranks = np.arange(len(both.names), dtype=float)
+    if operator not in ("==", "!="):
+        names = both.names.to_pylist()
+        ranks[sorted(range(len(names)), key=lambda i: collation_key(names[i]))] = ranks.copy()
+    left, right = (Numeric(side, np.isnan(side)) for side in np.split(both.lookup(ranks, np.nan), [len(a.codes)]))
+    return _compare_numbers(operator, left, right)
+
+
+def _compare_numbers(operator: str, a: Numeric, b: Numeric) -> Numeric:
+    return logical(_COMPARISONS[operator](a.values, b.values), np.isnan(a.values) | np.isnan(b.values), [a, b])
+
+
+def compare(scope: Scope, node: Node) -> Numeric:
+    operator, sides = node.tags[0], [arg.bare for arg in node.args]
+    if operator in ("==", "!=") and any(map(is_code, sides)) and any(side.kind == "name" for side in sides):
+        return _compare_labels(operator, *(_code_labels(scope, side) for side in sides))
+    values = [scope.evaluate(side) for side in sides]
+    a, b = values
+    if isinstance(a, Factor) and isinstance(b, Factor):
+        if operator not in ("==", "!=") and any(f.declared or f.labels.ordered for f in (a, b)):
+            raise node.error("Categories can be compared with == and !=, or with %in% c(...).")
+        return _compare_labels(operator, a.labels, b.labels)
+    numbers = []
+    for side, value, other in zip(sides, values, reversed(values), strict=True):
+        if side.kind == "text" and isinstance(other, Numeric):
+            numbers.append(Numeric(np.array([_text_as(side, side.text, other)])))
+        elif isinstance(value, Factor) and value.kind == "number":
+            levels = value.labels.lookup(plain_numbers(value.labels.names), np.nan)
+            numbers.append(Numeric(levels, value.missing))
+        else:
+            numbers.append(value if isinstance(value, Numeric) and value.values.ndim == 1 else scope.numeric(side))
+    if {number.kind for number in numbers} == {"date", "timestamp"}:
+        numbers = [derived(n.values * SECONDS_A_DAY, [n]) if n.kind == "date" else n for n in numbers]
+    return _compare_numbers(operator, *numbers)
+
+
+def _code_labels(scope: Scope, node: Node) -> Labels:
+    return Labels.of(pa.array([node.text])) if is_code(node) else scope.factor(node).labels
+
+
+def member(scope: Scope, node: Node) -> Numeric:
+    """`%in%`, which is never missing."""
+    if len(node.args) > 2:
+        raise node.error("Use brackets to say which comes first.")
+    subject, choices = node.args
+    value, wanted = scope.evaluate(subject), scope.constants(choices)
+    has_na = any(choice != choice for choice in wanted)
+    codes = [item.text for item in choices.walk() if is_code(item)]
+    found = []
+    if isinstance(value, Factor) or (codes and subject.bare.kind == "name"):
+        labels = scope.factor(subject).labels
+        texts = [c if isinstance(c, str) else f"{c:.15g}" for c in wanted] + codes
+        hits = np.asarray(pc.is_in(labels.names, pa.array(texts, pa.string())))
+        found.append(labels.lookup(hits, has_na))
+    else:
+        value = scope.numeric(subject)
+        numbers = [_text_as(choices, c, value) if isinstance(c, str) else c for c in wanted]
+        found += [np.isin(value.values, numbers), np.isnan(value.values) & has_na]
+    return Numeric(reduce(np.logical_or, found).astype(float), kind="logical", finite=True)

@@ -1,0 +1,149 @@
+"""What functions and operators can ask of the rows that they are evaluated on."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lmcli.data.frame import Frame
+from lmcli.errors import suggestion
+from lmcli.formula.tree import Node
+from lmcli.formula.values import Factor, Numeric, TextAsNumber, Value
+
+# What stateful calls have learned from whole columns, by the call's label. JSON can hold it.
+State = dict[str, Any]
+NAMED_CONSTANTS = {"pi": math.pi, "T": 1.0, "F": 0.0}
+_LONGEST_RANGE = 100_000
+
+
+@dataclass(frozen=True)
+class Scope(ABC):
+    frame: Frame
+    state: State
+    # Whether sums, products and powers should keep what rounding takes from them.
+    precise: bool = False
+
+    @abstractmethod
+    def evaluate(self, node: Node) -> Value: ...
+
+    @abstractmethod
+    def factor(self, node: Node) -> Factor: ...
+
+    def numeric(self, node: Node) -> Numeric:
+        value = self.evaluate(node)
+        if isinstance(value, Factor):
+            error = node.error(f"{node.label} is text, but numbers are needed here.")
+            raise TextAsNumber(str(error), node.bare.text) if node.bare.kind == "name" else error
+        if value.values.ndim > 1:
+            raise node.error(f"{node.label} has several columns, so it can only be a term of its own.")
+        return value
+
+    def constants(self, node: Node) -> list[float | str]:
+        """A single value, a range such as 1:5, or several of these in c()."""
+        node = node.bare
+        if node.is_call("c"):
+            return [value for arg in node.args for value in self.constants(arg)]
+        if node.is_chain(":") and len(node.args) == 2:
+            first, last = map(self.number, node.args)
+            if not abs(last - first) < _LONGEST_RANGE:
+                raise node.error(f"The limit for a range is {_LONGEST_RANGE:,} values.")
+            return [first + math.copysign(step, last - first) for step in range(int(abs(last - first)) + 1)]
+        if node.kind == "text":
+            return [node.text]
+        if node.kind == "name" and node.text in NAMED_CONSTANTS:
+            return [NAMED_CONSTANTS[node.text]]
+        if _varies(node):
+            raise node.error("A constant is needed here, not a column. Text goes in quotes.")
+        return [float(self.numeric(node).values[0])]
+
+    def numbers(self, node: Node) -> list[float]:
+        found = self.constants(node)
+        numbers = [value for value in found if isinstance(value, float) and not math.isnan(value)]
+        if len(numbers) < len(found):
+            raise node.error("Numbers are needed here.")
+        return numbers
+
+    def number(self, node: Node) -> float:
+        if len(numbers := self.numbers(node)) != 1:
+            raise node.error("One number is needed here.")
+        return numbers[0]
+
+
+SUMMARIES = ("mean", "sd", "min", "max", "median", "np.mean", "np.std", "np.min", "np.max", "np.median")
+
+
+def _varies(node: Node) -> bool:
+    if node.kind == "name":
+        return node.text not in NAMED_CONSTANTS
+    return not node.is_call(*SUMMARIES) and any(map(_varies, node.args))
+
+
+class Probe(NamedTuple):
+    """A request for a mergeable summary of an expression over all rows."""
+
+    node: Node
+    summarise: Callable[[Any], Any]
+    as_factor: bool = False
+
+
+Learning = Generator[Probe, Any, Any]
+
+
+class Call:
+    """A call's arguments, matched to its parameters as R does: by name, by a name's start, then by position."""
+
+    def __init__(self, node: Node, parameters: tuple[str, ...], scope: Scope) -> None:
+        self.node, self.scope = node, scope
+        self.given: dict[str, Node] = {}
+        self.rest = [arg for tag, arg in zip(node.tags, node.args, strict=True) if not tag]
+        named = [name for name in parameters if name not in ("...", "*")]
+        for tag, arg in zip(node.tags, node.args, strict=True):
+            if tag:
+                matches = [tag] if tag in named else [name for name in named if name.startswith(tag)]
+                if len(matches) != 1 or matches[0] in self.given:
+                    advice = "It is given twice." if len(matches) == 1 else suggestion(tag, named, "arguments")
+                    raise node.error(f"{node.text}() cannot take the argument {tag}. {advice}")
+                self.given[matches[0]] = arg
+        for name in parameters:
+            if name in ("...", "*"):
+                break
+            if name not in self.given and self.rest:
+                self.given[name] = self.rest.pop(0)
+        if self.rest and "..." not in parameters:
+            raise self.rest[0].error(f"{node.text}() has too many arguments.")
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.given
+
+    def __getitem__(self, name: str) -> Node:
+        if name not in self.given:
+            raise self.node.error(f"{self.node.text}() needs the argument {name}.")
+        return self.given[name]
+
+    @property
+    def x(self) -> Numeric:
+        return self.scope.numeric(self["x"])
+
+    @property
+    def learned(self) -> Any:
+        return self.scope.state[self.node.label]
+
+    def flag(self, name: str, default: bool) -> bool:
+        return bool(self.scope.number(self[name])) if name in self else default
+
+    def whole(self, name: str, default: int, least: int, most: int) -> int:
+        value = self.scope.number(self[name]) if name in self else default
+        if not least <= value <= most or value != np.floor(value):
+            raise self[name].error(f"The {name} must be a whole number from {least} to the limit of {most:,}.")
+        return int(value)
+
+
+class Function(NamedTuple):
+    """`learn`, if there is one, gives what `Call.learned` will hold. Parameters after * are given by name."""
+
+    parameters: tuple[str, ...]
+    apply: Callable[[Call], Value]
+    learn: Callable[[Call], Learning] | None = None

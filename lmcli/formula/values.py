@@ -1,0 +1,80 @@
+"""What an expression evaluates to. A constant has one entry, and broadcasts against a column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+
+from lmcli.arrays import Floats, Integers, Mask
+from lmcli.core.compensated import Pair
+from lmcli.data.frame import Kind, Labels
+from lmcli.errors import LmfitError
+
+Contrasts = Literal["treatment", "sum", "helmert", "poly"]
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """Numbers, or logicals as 0 and 1. A NaN is a missing value only where `missing` says so."""
+
+    values: Floats
+    missing: Mask | None = None
+    kind: Kind = "number"
+    low: Floats | None = None
+    finite: bool = False
+    # For a matrix, what each column adds to the term's name.
+    suffixes: tuple[str, ...] | None = None
+
+    @property
+    def pair(self) -> Pair:
+        return Pair(self.values, 0.0 if self.low is None else self.low)
+
+    def take(self, rows: Integers | slice) -> "Numeric":
+        missing, low = (None if part is None else part[rows] for part in (self.missing, self.low))
+        return Numeric(self.values[rows], missing, self.kind, low, self.finite, self.suffixes)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Text or categories. Levels are `stated`, or else sorted as values of `kind`; `first` moves to the front."""
+
+    labels: Labels
+    kind: Kind = "text"
+    stated: tuple[str, ...] | None = None
+    first: str | None = None
+    contrasts: Contrasts = "treatment"
+    # The level that the contrasts leave out, by name or by place.
+    reference: str | int | None = None
+    # Whether the user asked for categories, rather than just naming a text column.
+    declared: bool = False
+
+    @property
+    def missing(self) -> Mask:
+        return self.labels.codes < 0
+
+    def take(self, rows: Integers | slice) -> "Factor":
+        return replace(self, labels=self.labels.take(rows))
+
+
+Value = Numeric | Factor
+
+
+class TextAsNumber(LmfitError):
+    """A text column where numbers are needed. The caller can look for the cell that made it text."""
+
+    def __init__(self, message: str, column: str) -> None:
+        super().__init__(message, column)
+        self.column = column
+
+
+def derived(values: Floats, inputs: Sequence[Numeric], kind: Kind = "number", low: Floats | None = None) -> Numeric:
+    """A result that is missing where it is NaN because an input was missing."""
+    gaps = [value.missing for value in inputs if value.missing is not None]
+    missing = reduce(np.logical_or, gaps) & np.isnan(values) if gaps else None
+    return Numeric(values, missing, kind, low)
+
+
+def logical(truth: Mask, unknown: Mask, inputs: Sequence[Numeric]) -> Numeric:
+    return derived(np.where(unknown, np.nan, truth), inputs, "logical")

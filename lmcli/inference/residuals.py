@@ -1,0 +1,42 @@
+"""Exact quartiles of the weighted residuals."""
+
+from functools import partial
+
+import numpy as np
+
+from lmcli.arrays import Floats
+from lmcli.core.block import Block
+from lmcli.core.compensated import Pair
+from lmcli.core.fit import Fit
+from lmcli.core.quantiles import Bracketed, Sketch
+from lmcli.model.model import Model
+from lmcli.model.rows import Rows
+from lmcli.report import RESIDUAL_KEYS, Record
+
+_QUARTILES = np.linspace(0, 1, 5)
+
+
+def residuals(fit: Fit, block: Block) -> Floats:
+    if not fit.residual_norm:
+        return np.zeros(block.rows)
+    high, low = map(np.asarray, fit.transform)
+    return block.times(Pair(high[:, -1:], low[:, -1:]), fit.cancels)[:, 0]
+
+
+def weighted_residuals(fit: Fit, block: Block) -> Floats:
+    return block.weighted(residuals(fit, block)[:, None])[:, 0]
+
+
+def _bracketed(fit: Fit, brackets: Floats, block: Block, _: Rows) -> Bracketed:
+    return Bracketed.of(weighted_residuals(fit, block), brackets)
+
+
+def quartiles(model: Model, sketch: Sketch | None) -> Record:
+    """One pass. Without a sketch to bracket the quartiles, it holds all the residuals."""
+    brackets = sketch.brackets(_QUARTILES) if sketch else np.tile([-np.inf, np.inf], (len(_QUARTILES), 1))
+    found = model.fold(partial(_bracketed, model.fit, brackets))
+    return dict(zip(RESIDUAL_KEYS, found.quantiles(_QUARTILES, brackets, model.fit.rows), strict=True))
+
+
+def quartiles_if_small(model: Model) -> Record:
+    return quartiles(model, None) if model.small else dict.fromkeys(RESIDUAL_KEYS)

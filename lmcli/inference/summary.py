@@ -1,0 +1,169 @@
+"""The coefficient table and the statistics of a fit, as summary.lm has them."""
+
+import math
+
+import numpy as np
+
+from lmcli.arrays import Floats
+from lmcli.core.covariance import Covariance
+from lmcli.core.distributions import f_p_value, t_critical, t_p_value
+from lmcli.core.fit import EPSILON, Fit
+from lmcli.core.triangle import norms
+from lmcli.errors import listed
+from lmcli.model.model import Model
+from lmcli.report import Note, Record, record, records
+
+# A column with this variance inflation is within one part in 10,000 of a combination of the others.
+NEAR_SINGULAR = 1e8
+_FEW_DIGITS = 8
+_LARGE_TRIANGLE = 300
+
+
+def estimate_columns(estimates: Floats, errors: Floats, df: int, level: float) -> dict[str, Floats]:
+    statistic, margin = estimates / errors, t_critical(level, df) * errors
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "statistic": statistic,
+        "p_value": t_p_value(statistic, df),
+        "conf_low": estimates - margin,
+        "conf_high": estimates + margin,
+    }
+
+
+def _spreads(fit: Fit) -> Floats:
+    """Each column's length about the intercept or the absorbed effects. NaN where there is none."""
+    spreads = np.full(fit.width, np.nan)
+    skip = int(fit.intercept)
+    spreads[fit.kept[skip:]] = norms(fit.r[skip:, skip:])
+    return spreads
+
+
+def variance_inflation(fit: Fit) -> Floats:
+    return np.square(_spreads(fit) * norms(fit.inverse, axis=1))
+
+
+def _total_norm(model: Model) -> float:
+    effects = model.blocks.effects
+    return float(effects.spreads[-1]) if effects else math.hypot(model.fit.explained_norm, model.fit.residual_norm)
+
+
+def coefficient_table(model: Model, covariance: Covariance, level: float) -> list[Record]:
+    fit, effects = model.fit, model.blocks.effects
+    estimates, errors = fit.coefficients, covariance.errors(fit.inverse)
+    estimates[fit.aliased] = errors[fit.aliased] = np.nan
+    centred = 1.0 if fit.intercept or effects else np.nan
+    return records(
+        term=model.design.names,
+        **estimate_columns(estimates, errors, covariance.df, level),
+        std_estimate=centred * estimates * (effects.spreads[:-1] if effects else _spreads(fit)) / _total_norm(model),
+        vif=centred * variance_inflation(fit),
+    )
+
+
+def _largest_singular_value(matrix: Floats) -> float:
+    if len(matrix) <= _LARGE_TRIANGLE:
+        return float(np.linalg.svd(matrix, compute_uv=False)[0])
+    from scipy.sparse.linalg import svds
+
+    return float(svds(matrix, k=1, v0=np.cos(np.arange(len(matrix))), tol=1e-5, return_singular_vectors=False)[0])
+
+
+def condition_number(fit: Fit) -> float:
+    """Of the kept columns, each scaled to unit length."""
+    if not fit.rank:
+        return np.nan
+    lengths = fit.lengths[fit.kept]
+    return _largest_singular_value(fit.r / lengths) * _largest_singular_value(fit.inverse[fit.kept] * lengths[:, None])
+
+
+def fit_statistics(model: Model, covariance: Covariance) -> Record:
+    fit, absorbed = model.fit, model.blocks.effects is not None
+    rows, rank, df = fit.rows, fit.rank + fit.absorbed_df, fit.df_residual
+    total, within = np.float64(_total_norm(model)), np.hypot(fit.explained_norm, fit.residual_norm)
+    residual = np.float64(fit.residual_norm)
+    explained = np.sqrt(max(0.0, total - residual)) * np.sqrt(total + residual) if absorbed else fit.explained_norm
+    slopes = fit.rank - fit.intercept
+    whitened = covariance.whitened(np.eye(fit.rank)[:, int(fit.intercept) :], fit.effects[int(fit.intercept) :])
+    f_statistic = (whitened @ whitened) / np.float64(slopes)
+    log_lik = fit.log_weights / 2 - rows * (np.log(2 * np.pi / rows) / 2 + 0.5 + np.log(residual))
+    statistics = record(
+        nobs=rows,
+        rank=rank,
+        df_residual=df,
+        sigma=fit.sigma,
+        mse=np.square(fit.sigma),
+        r_squared=np.square(explained / total).clip(max=1),
+        adj_r_squared=1 - np.square(fit.sigma / total) * (rows - (fit.intercept or absorbed)),
+        f_statistic=f_statistic,
+        f_df1=slopes or None,
+        f_df2=covariance.df if slopes else None,
+        f_p_value=f_p_value(f_statistic, slopes, covariance.df),
+        ss_model=np.square(explained),
+        ss_residual=np.square(residual),
+        ss_total=np.square(total),
+        log_lik=log_lik,
+        aic=2 * (rank + 1) - 2 * log_lik,
+        bic=np.log(rows) * (rank + 1) - 2 * log_lik,
+        condition_number=condition_number(fit),
+    )
+    if not slopes and not absorbed and total > 0:
+        statistics["adj_r_squared"] = 0.0
+    return statistics | (record(within_r_squared=np.square(fit.explained_norm / within)) if absorbed else {})
+
+
+def covariance_record(covariance: Covariance) -> Record:
+    clusters = [{"column": name, "count": count} for name, count in covariance.clusters]
+    return {"type": covariance.type, "df": covariance.df, "clusters": clusters, "lags": covariance.lags}
+
+
+def _aliasing_notes(model: Model) -> list[Note]:
+    fit, names, absorbed = model.fit, model.design.names, model.blocks.effects is not None
+    causes: dict[str, list[str]] = {}
+    for column, combination in zip(fit.aliased, fit.null_space.T, strict=True):
+        others = [names[i] for i in np.flatnonzero(combination) if i != column]
+        if fit.lengths[column] <= fit.noise[column]:
+            cause = "absorbed by the fixed effects" if absorbed else "zero in every row"
+        else:
+            cause = f"a linear combination of {listed(others + ['the fixed effects'] * absorbed)}"
+        causes.setdefault(cause, []).append(names[column])
+    notes = [
+        Note("aliased", f"Aliased, so not estimated: {listed(found)} ({cause}).") for cause, found in causes.items()
+    ]
+    if len(notes) <= 10:
+        return notes
+    rest = [name for found in list(causes.values())[8:] for name in found]
+    return [*notes[:8], Note("aliased", f"Also aliased: {listed(rest)}.")]
+
+
+def fit_notes(model: Model) -> list[Note]:
+    fit, names = model.fit, model.design.names
+    notes = [*model.notes, *_aliasing_notes(model)]
+    if not fit.df_residual:
+        notes.append(Note("no_residual_df", "There are no residual degrees of freedom, so errors are undefined."))
+    elif not _total_norm(model):
+        notes.append(Note("constant_response", "The response is constant, so R-squared and tests are undefined."))
+    elif fit.residual_norm <= 2 * EPSILON * (fit.lengths @ np.abs(fit.transform.high[:, -1])):
+        notes.append(Note("perfect_fit", "The fit is exact up to rounding, so errors and tests mean little."))
+    inflation = variance_inflation(fit)
+    if (near := np.flatnonzero(inflation > NEAR_SINGULAR)).size:
+        message = (
+            f"The design is nearly singular: {listed(names[i] for i in near)} nearly depend on each other "
+            f"(VIF up to {inflation[near].max():.1e}). Centre them, use poly(), or drop one."
+        )
+        notes.append(Note("near_singular", message))
+    sensitivity = EPSILON * (fit.lengths[:-1] * norms(fit.inverse, axis=1)).max(initial=1.0)
+    if (digits := int(-np.log10(sensitivity))) < _FEW_DIGITS:
+        message = (
+            f"A change in the data's 16th digit could alter the estimates after about {max(digits, 0)} digits. "
+            "Data written with fewer digits leaves fewer still."
+        )
+        notes.append(Note("few_digits", message))
+    return notes
+
+
+def singular_note(covariance: Covariance, statistics: list[float | None]) -> list[Note]:
+    if covariance.meat is None or None not in statistics:
+        return []
+    cause = "too few clusters for the coefficients tested" if covariance.clusters else "rows that are fitted exactly"
+    return [Note("singular_covariance", f"A Wald F is undefined, because its covariance is singular ({cause}).")]

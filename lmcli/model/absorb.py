@@ -1,0 +1,134 @@
+"""Absorbed effects: coding their factors, dropping singletons, and taking the effects out of every column."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from lmcli.arrays import Floats, Integers
+from lmcli.core import fixed_effects
+from lmcli.core.block import Block
+from lmcli.core.fixed_effects import FixedEffects
+from lmcli.core.rank import WRITTEN_ROUNDING
+from lmcli.core.triangle import norms, typical
+from lmcli.data.frame import Labels
+from lmcli.formula.terms import Formula, term_label
+from lmcli.formula.tree import Node
+from lmcli.model.rows import Rows
+from lmcli.model.sample import Sample, no_rows
+
+
+def _dense_codes(codes: Integers) -> Integers:
+    """Renumber from 0, with every level present."""
+    present = np.bincount(codes) > 0
+    return codes if present.all() else (np.cumsum(present, dtype=np.int32) - 1).take(codes)
+
+
+def _cells(factors: Sequence[Integers]) -> Integers:
+    codes = factors[0]
+    for other in factors[1:]:
+        codes = Labels.of(pa.array(codes.astype(np.int64) * (other.max() + 1) + other)).codes
+    return codes
+
+
+def _groups(rows: Rows) -> tuple[int, dict[str, Labels], Floats | None]:
+    return rows.size, rows.groups, rows.weights
+
+
+class Absorbed:
+    """The absorbed factors of all formulas, coded over all rows. This is the one thing that grows with the rows."""
+
+    def __init__(self, sample: Sample, formulas: Sequence[Formula], clusters: Sequence[Node]) -> None:
+        cells = {term_label(cell): cell for formula in formulas for cell in formula.absorbed}
+        starts, sizes, groups, weights = [], [], [], []
+        for size, labels, weight in sample.map(_groups, width=0):
+            if size:
+                starts.append(sample.frame_start)
+                sizes.append(size)
+                groups.append(labels)
+                weights.append(weight)
+        coded = {label: Labels.concatenate([g.pop(label) for g in groups]).codes for label in list(groups[0])}
+        factors = [_cells([coded[node.label] for node in cell]) for cell in cells.values()]
+        shared = fixed_effects.shared_rows(factors)
+        if not shared.any():
+            raise no_rows(replace(sample.counts, used=0, singletons=len(shared)))
+        rows = slice(None) if shared.all() else shared
+        self.labels = list(cells)
+        self.codes = [_dense_codes(codes[rows]) for codes in factors]
+        self.clusters = [coded[node.label][rows] for node in clusters]
+        self.weights = None if weights[0] is None else np.concatenate(weights)[rows]
+        masks = np.split(shared, np.cumsum(sizes[:-1], dtype=int))
+        edges = np.cumsum([np.count_nonzero(mask) for mask in masks[:-1]], dtype=int)
+        pieces = zip(*(np.split(codes, edges) for codes in self.codes), strict=True)
+        sample.selector = replace(
+            sample.selector, absorbed=dict(zip(starts, zip(masks, pieces, strict=True), strict=True))
+        )
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What one formula's absorbed factors explain of each column of [X y]."""
+
+    levels: dict[str, int]
+    # The factors' places among those of all formulas.
+    places: tuple[int, ...]
+    origin: Floats
+    effects: tuple[Floats, ...]
+    # The columns' lengths about their means, and the noise that absorbing leaves in them.
+    spreads: Floats
+    noise: Floats
+    df: int
+    # Factors that are nested in clusters cost those errors no degrees of freedom.
+    cluster_df: int
+
+    def removed(self, block: Block, rows: Rows) -> Block:
+        values = block.values
+        values -= self.origin
+        for place, effects in zip(self.places, self.effects, strict=True):
+            values -= effects.take(rows.absorbed[place], axis=0)
+        return replace(block, low=None)
+
+
+def _shifted(
+    block_of: Callable[[Rows], Block], origin: Floats, rows: Rows
+) -> tuple[Floats, Floats, tuple[Integers, ...]]:
+    block = block_of(rows)
+    values = block.values
+    values -= origin
+    lengths = norms(block.weighted(values))
+    return block.weighted(values), lengths, rows.absorbed
+
+
+def effects_of(
+    sample: Sample, absorbed: Absorbed, formula: Formula, block_of: Callable[[Rows], Block], width: int
+) -> Effects:
+    labels = [term_label(cell) for cell in formula.absorbed]
+    places = tuple(map(absorbed.labels.index, labels))
+    factors = FixedEffects([absorbed.codes[place] for place in places], absorbed.weights)
+    origin = typical(sample.first(block_of, width).values)
+    sums = [np.zeros((width, size)) for size in factors.sizes]
+    lengths = np.zeros(width)
+    for weighted, length, codes in sample.map(partial(_shifted, block_of, origin), width):
+        lengths = np.hypot(lengths, length)
+        for place, totals in zip(places, sums, strict=True):
+            for total, values in zip(totals, weighted.T, strict=True):
+                np.add.at(total, codes[place], values)
+    root_weight = factors.totals[0].sum() ** 0.5
+    along_mean = sums[0].sum(axis=1) / root_weight
+    spreads = np.sqrt((lengths - np.abs(along_mean)).clip(min=0)) * np.sqrt(lengths + np.abs(along_mean))
+    effects = factors.solve([np.ascontiguousarray(totals.T) for totals in sums], lengths)
+    nested = [
+        i for i, codes in enumerate(factors.factors) if any(fixed_effects.nested(codes, c) for c in absorbed.clusters)
+    ]
+    return Effects(
+        levels=dict(zip(labels, factors.sizes, strict=True)),
+        places=places,
+        origin=origin,
+        effects=tuple(effects),
+        spreads=spreads,
+        noise=fixed_effects.NOISE * lengths + WRITTEN_ROUNDING * root_weight * np.abs(origin),
+        df=factors.df(),
+        cluster_df=factors.df(nested),
+    )

@@ -1,0 +1,63 @@
+"""The passes that reduce blocks to a triangle, and a triangle to a fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from lmcli.core import refine
+from lmcli.core.block import Block
+from lmcli.core.fit import solve
+from lmcli.core.triangle import Triangle
+from lmcli.model.model import Blocks, Model
+from lmcli.model.rows import Rows
+from lmcli.model.runner import S
+from lmcli.model.sample import Sample
+
+if TYPE_CHECKING:
+    from lmcli.core.indicators import Layout
+
+Change = Callable[[Block, Rows], Block]
+
+
+def _summary(summarise: Callable[[Block], S], blocks: Blocks, change: Change | None, rows: Rows) -> S:
+    block = blocks(rows)
+    return summarise(change(block, rows) if change else block)
+
+
+def _itself(block: Block) -> Any:
+    return block
+
+
+def triangle_of(
+    sample: Sample, blocks: Blocks, change: Change | None = None, precise: bool = False
+) -> tuple[Triangle, "Layout | None"]:
+    """`change` makes the block of an auxiliary regression. The layout is there if large factors stayed sparse."""
+
+    def task(summarise: Callable[[Block], S]) -> Callable[[Rows], S]:
+        return partial(_summary, summarise, blocks, change)
+
+    if blocks.width <= blocks.encoder.design.width:
+        from lmcli.core.indicators import CellFit, CellSums, Layout, Remainder, assemble
+
+        layout = Layout.of(sample.first(task(_itself), blocks.width))
+        if cells := CellFit.of(sample.fold(task(partial(CellSums.of, layout=layout)), blocks.width), layout):
+            remainder = sample.fold(task(partial(Remainder.of, layout=layout, effects=cells.effects)), blocks.width)
+            if triangle := assemble(cells, remainder):
+                return triangle, layout
+        blocks = blocks.dense()
+    return sample.fold(task(Triangle.of), blocks.width, precise), None
+
+
+def fitted(sample: Sample, blocks: Blocks) -> Model:
+    triangle, layout = triangle_of(sample, blocks)
+    effects = blocks.effects
+    if effects:
+        triangle = replace(triangle, noise=effects.noise)
+    fit = solve(triangle, blocks.encoder.design.intercept, effects.df if effects else 0)
+    model = Model(sample, blocks, layout, fit, ())
+    if refine.worthwhile(fit, model.small):
+        dense = blocks.dense()
+        task = partial(_summary, partial(refine.Correction.of, fit=fit), dense, None)
+        model = replace(model, fit=refine.refined(fit, sample.fold(task, dense.width, precise=True)))
+    return model.dense() if blocks.encoder.sparse and (layout is None or model.fit.cancels) else model

@@ -1,0 +1,104 @@
+"""Stops for text columns that would give a plausible but wrong table as factors."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from functools import partial
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lmcli.data.cells import USUAL_MISSING
+from lmcli.data.frame import Frame
+from lmcli.data.labels import tidy_name
+from lmcli.errors import ROW, LmfitError, RowError, Unfittable, quoted
+from lmcli.formula.levels import Seen
+from lmcli.formula.tree import Node, column
+from lmcli.model.runner import Runner
+
+_DIGITS = r"(?:\d+(?:[.,]\d*)?|\d{1,3}(?:[,.'’ ]\d{2,3})*[,.'’ ]\d{3}(?:[.,]\d*)?|[.,]\d+)"
+_NUMBER = rf"[+−-]?(?:{_DIGITS}(?:[eE][+-]?\d+)?|[Ii]nf)"
+_DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[ T]\d.*)?"  # noqa: E501
+_AMOUNT = re.compile(rf"[+−-]?([$€£¥₹]|[A-Z]{{3}} |R\$ ?)? ?{_NUMBER}\s*([^\d\s][^\d]{{0,11}}[23]?)?")
+_MOST_AMOUNTS = 20
+
+
+def _find_stray(name: str, pattern: str, frame: Frame) -> None:
+    labels = frame.columns[name].labels
+    assert labels is not None
+    usual = "|".join(map(re.escape, USUAL_MISSING))
+    fits = np.asarray(pc.match_substring_regex(labels.names, f"^(?:{pattern}|(?i:{usual}))$"))
+    if (strays := labels.lookup(~fits, False)).any():
+        row = int(strays.argmax())
+        raise RowError(labels.names[labels.codes[row]].as_py() + "\n" + ROW, int(frame.positions[row]))
+
+
+def _first_stray(runner: Runner, name: str, pattern: str) -> tuple[str, str] | None:
+    """The first cell that does not fit a pattern, and its place."""
+    try:
+        runner.fold(partial(_find_stray, name, pattern))
+    except LmfitError as found:
+        if not isinstance(found.__context__, RowError) or not found.__context__.message.endswith(ROW):
+            raise
+        value, _, place = str(found).rpartition("\n")
+        return value, place
+    return None
+
+
+def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False) -> LmfitError:
+    """Why a column that should hold numbers or dates was read as text."""
+    label, kind = column(name).label, "dates" if dates else "numbers"
+    categories = f" If the values are categories, write factor({label})." if predictor else ""
+    if stray := _first_stray(runner, name, _DATE if dates else _NUMBER):
+        value, place = stray
+        if tidy_name(value).casefold() == name.casefold():
+            return LmfitError(f"The header is repeated in {place}: column {name} has {quoted(value)}. Remove that row.")
+        units = " If that row holds units, remove it." if place.startswith("row 1 ") else ""
+        return LmfitError(
+            f"Column {name} should hold {kind}, but has the text {quoted(value)} in {place}.{units} "
+            f"If that means a missing value, add --na '{value[:60]}'.{categories}"
+        )
+    if dates:
+        return LmfitError(
+            f"Column {name} looks like dates, but no one format fits them all, or one does not exist. "
+            f"Mend them, or name the format with --date-format.{categories}"
+        )
+    if odd := _first_stray(runner, name, r"[+-]?\d*\.?\d*(?:[eE][+-]?\d+)?"):
+        return LmfitError(
+            f"Column {name} writes its numbers in more than one way, or not as --decimal and --thousands say: "
+            f"it has {quoted(odd[0])} in {odd[1]}. Write them all alike.{categories}"
+        )
+    return LmfitError(
+        f"Column {name} holds numbers that are stored as text, or are not as --decimal says. "
+        f"Write as.numeric({label}) to use them as numbers.{categories}"
+    )
+
+
+def refuse_misread(runner: Runner, node: Node, seen: Seen, rows: int) -> None:
+    """For a text column that is a predictor without factor() around it."""
+    names = sorted(seen.names)
+    for pattern in (_NUMBER, _DATE):
+        if 2 * sum(map(bool, map(re.compile(pattern).fullmatch, names))) >= len(names):
+            raise not_numbers(runner, node.text, predictor=True, dates=pattern == _DATE)
+    amounts = {name: match.groups() for name in names if (match := _AMOUNT.fullmatch(name)) and any(match.groups())}
+    for unit, count in Counter(amounts.values()).most_common(1):
+        if count > _MOST_AMOUNTS or 2 * count > rows:
+            example = next(name for name in amounts if amounts[name] == unit)
+            raise LmfitError(
+                f"Column {node.text} holds amounts with a unit, such as {quoted(example)}. "
+                f"Remove the unit to use them as numbers, or write factor({node.label}) for categories."
+            )
+    if 2 * len(names) > rows and not seen.too_many:
+        raise Unfittable(
+            f"Column {node.text} is text with {len(names):,} different values in {rows:,} rows, such as "
+            f"{quoted(names[0])}. Take it out of the formula, or write factor({node.label}) if they are categories."
+        )
+
+
+def refuse_namibia(name: str, levels: Collection[str]) -> None:
+    """For a column in which `NA` was taken as missing."""
+    if all(re.fullmatch("[A-Z]{2}", level) for level in levels):
+        raise LmfitError(
+            f"Column {name} has NA among codes such as {min(levels)}, so it may be Namibia and not a missing value. "
+            "Use --na '' to keep it as a level, or --na NA to drop those rows."
+        )

@@ -1,0 +1,132 @@
+"""Diagnostics in plain words. With many rows every test rejects, so a concern also needs a size that matters."""
+
+from typing import NamedTuple
+
+from lmcli.render.table import number
+from lmcli.report import Record
+
+_SIGNIFICANT = 0.05
+_SHARE_THAT_MATTERS = 0.005
+
+
+class Finding(NamedTuple):
+    name: str
+    value: float | None
+    p: float | None = None
+    size: str = ""
+    reading: str = ""
+    concern: bool = False
+
+
+def _share(value: float | None, of: str) -> str:
+    return "" if value is None else f"{100 * value:.2g}% of {of}" if value < 0.995 else f"all of {of}"
+
+
+def _tested(
+    name: str, value: float | None, p: float | None, size: str, matters: bool, readings: tuple[str, str, str]
+) -> Finding:
+    """The readings are for no evidence, for evidence of something slight, and for a concern."""
+    if p is None:
+        return Finding(name, value)
+    grade = 0 if p >= _SIGNIFICANT else 1 + matters
+    return Finding(name, value, p, size, readings[grade], grade == 2)
+
+
+def _variance(found: Record) -> Finding:
+    share = found["variance_r_squared"]
+    readings = (
+        "No sign that the variance changes with the predictors.",
+        "The variance changes with the predictors, but only slightly.",
+        "The variance is not constant: try --se hc3.",
+    )
+    size, matters = _share(share, "squared residuals"), (share or 0) > _SHARE_THAT_MATTERS
+    return _tested("Breusch-Pagan", found["breusch_pagan"], found["breusch_pagan_p"], size, matters, readings)
+
+
+def _curvature(found: Record) -> Finding:
+    share = found["reset_r_squared"]
+    readings = (
+        "No sign of a missed curve.",
+        "There is a missed curve, but a slight one.",
+        "The relation is not linear: try log(), poly() or ns(), or an interaction.",
+    )
+    size, matters = _share(share, "residual variance"), (share or 0) > _SHARE_THAT_MATTERS
+    return _tested("RESET", found["reset"], found["reset_p"], size, matters, readings)
+
+
+def _order(found: Record, rows: int) -> Finding:
+    if (value := found["durbin_watson"]) is None:
+        return Finding("Durbin-Watson", None)
+    correlation = 1 - value / 2
+    concern = abs(correlation) > max(0.05, 2 / rows**0.5)
+    reading = "No sign that neighbouring rows are correlated."
+    if concern:
+        reading = "Neighbouring rows are correlated: if their order has meaning, try --se hac or --cluster."
+    return Finding("Durbin-Watson", value, None, f"lag-1 correlation {correlation:z.2f}", reading, concern)
+
+
+def _normality(found: Record) -> list[Finding]:
+    skewness, kurtosis = found["skewness"] or 0, found["excess_kurtosis"] or 0
+    readings = (
+        "The residuals look normal.",
+        "The residuals are not exactly normal, but close.",
+        "The residuals are not normal, so prediction intervals may mislead: see lmfit plot, or transform the response.",
+    )
+    matters, size = (
+        abs(skewness) > 0.5 or abs(kurtosis) > 1,
+        f"skewness {skewness:z.2f}, excess kurtosis {kurtosis:z.2f}",
+    )
+    moments = _tested("Jarque-Bera", found["jarque_bera"], found["jarque_bera_p"], size, matters, readings)
+    shapiro = _tested("Shapiro-Wilk", found["shapiro"], found["shapiro_p"], "", matters, readings)
+    # One reading for the two: the stronger evidence.
+    if shapiro.p is not None and moments.p is not None and shapiro.p < moments.p:
+        return [moments._replace(reading=""), shapiro]
+    return [moments, shapiro._replace(reading="", size="" if shapiro.p is not None else "for 3 to 5,000 rows")]
+
+
+def _limited(name: str, value: float | None, limit: float, fine: str, concern: str) -> Finding:
+    return (
+        Finding(name, None)
+        if value is None
+        else Finding(name, value, None, "", concern if value > limit else fine, value > limit)
+    )
+
+
+def of(result: Record, digits: int) -> list[Finding]:
+    found, fit = result["diagnostics"], result["fit"]
+    outliers = ("No row is an outlier.", "", "At least one row is an outlier: find it with lmfit augment.")
+    row = result["influential"][0]["row"] if result["influential"] else None
+    predictive = ""
+    if found["press"] is not None and fit["ss_total"]:
+        predictive = f"leave-one-out R² {number(1 - found['press'] / fit['ss_total'], digits)}"
+    return [
+        _variance(found),
+        _curvature(found),
+        _order(found, fit["nobs"]),
+        *_normality(found),
+        _tested(
+            "Outlier (Bonferroni)",
+            found["max_stud_residual"],
+            found["outlier_p"],
+            "largest studentized residual",
+            True,
+            outliers,
+        ),
+        _limited(
+            "Largest Cook's distance",
+            found["max_cooks_distance"],
+            0.5,
+            "No single row steers the fit.",
+            f"Row {row} steers the fit: check it, or refit without it using --where.",
+        ),
+        Finding("Largest leverage", found["max_leverage"], size=f"mean {number(fit['rank'] / fit['nobs'], 2)}"),
+        _limited(
+            "Largest VIF",
+            found["max_vif"],
+            10,
+            "The predictors overlap little.",
+            "Some predictors overlap, which widens their intervals: centre, combine or drop them.",
+        ),
+        Finding("Condition number", fit["condition_number"]),
+        Finding("PRESS", found["press"], size=predictive),
+    ]

@@ -1,0 +1,129 @@
+"""Input rows with new columns beside them, as CSV, JSON Lines or Parquet."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmcli.arrays import Floats
+from lmcli.data.cells import bytes_of, offsets_of
+from lmcli.data.frame import Arrow
+from lmcli.data.part import Part
+from lmcli.data.passthrough import Passthrough
+from lmcli.render.destination import Destination
+
+
+def _text(array: Arrow) -> Arrow:
+    """Any column as bytes. Nested values become JSON."""
+    if pa.types.is_dictionary(array.type):
+        return _text(array.dictionary_decode())
+    if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
+        values = (None if v is None else json.dumps(v, ensure_ascii=False, default=str) for v in array.to_pylist())
+        return pa.array(values, pa.string()).cast(pa.binary())
+    return (array if "binary" in str(array.type) else array.cast(pa.string())).cast(pa.binary())
+
+
+def _joined(*pieces: Any, separator: bytes = b"") -> Arrow:
+    return pc.binary_join_element_wise(*pieces, separator, null_handling="replace")
+
+
+def _csv_field(array: Arrow, separator: bytes) -> Arrow:
+    text = _text(array)
+    data = bytes_of(text)[1]
+    if not any(mark in data for mark in (separator, b'"', b"\n", b"\r")):
+        return text
+    quoted = _joined(b'"', pc.replace_substring(text, '"', '""'), b'"')
+    return pc.if_else(pc.match_substring_regex(text, f'[{separator.decode()}"\r\n]'), quoted, text)
+
+
+def _json_value(array: Arrow) -> Arrow:
+    type = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    if pa.types.is_floating(type):
+        array = pc.if_else(pc.is_finite(array.cast(pa.float64())), array, None)
+    text = _text(array)
+    bare = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_nested)
+    if not any(test(type) for test in bare) and not isinstance(type, pa.BaseExtensionType):
+        for mark in sorted(set(re.findall(rb'[\x00-\x1f"\\]', bytes_of(text)[1])), reverse=True):
+            text = pc.replace_substring(text, mark, json.dumps(mark.decode())[1:-1])
+        text = pc.binary_join_element_wise(b'"', text, b'"', b"")
+    return text.fill_null(b"null")
+
+
+def _payload(lines: Arrow) -> Any:
+    offsets = offsets_of(lines)
+    return lines.buffers()[2][offsets[0] : offsets[-1]] if len(lines) else pa.py_buffer(b"")
+
+
+@dataclass(frozen=True)
+class RowFormat:
+    """`encode` runs in the workers, so that turning numbers into text uses every core."""
+
+    format: str
+    passthrough: Passthrough
+    new_names: Sequence[str]
+
+    @property
+    def _separator(self) -> bytes:
+        return b"\t" if self.format == "tsv" else b","
+
+    @property
+    def _schema(self) -> Any:
+        return pa.schema([*self.passthrough.schema, *((name, pa.float64()) for name in self.new_names)])
+
+    def encode(self, part: Part, new_columns: Sequence[Floats]) -> Any:
+        new = [
+            pa.array(values, mask=None if (known := np.isfinite(values)).all() else ~known) for values in new_columns
+        ]
+        if self.format == "parquet":
+            return pa.record_batch([*self.passthrough.columns(part), *new], schema=self._schema)
+        if self.format == "jsonl":
+            keys = [f", {json.dumps(name, ensure_ascii=False)}: ".encode() for name in self._schema.names]
+            values = map(_json_value, [*self.passthrough.columns(part), *new])
+            pieces = [piece for pair in zip([b"{" + keys[0][2:], *keys[1:]], values, strict=True) for piece in pair]
+            return _payload(_joined(*pieces, b"}\n"))
+        lines = self.passthrough.lines(part, self._separator)
+        old = [_csv_field(c, self._separator) for c in self.passthrough.columns(part)] if lines is None else [lines]
+        *fields, last = [*old, *map(_text, new)]
+        return _payload(_joined(*fields, _joined(last, b"\n"), separator=self._separator))
+
+    @contextmanager
+    def writer(self, destination: Destination) -> Iterator[Callable[[Any], None]]:
+        """Nothing is written before the first piece, so that an early error leaves the output empty."""
+        if self.format == "parquet":
+            import pyarrow.parquet as pq
+
+            schema = self._schema
+            texts = [field.name for field in schema if not pa.types.is_floating(field.type)]
+            with destination.writing():
+                parquet = pq.ParquetWriter(destination.file, schema, use_dictionary=texts)
+
+            def write_batch(batch: Any) -> None:
+                with destination.writing():
+                    parquet.write_batch(batch)
+
+            try:
+                yield write_batch
+            finally:
+                with destination.writing():
+                    parquet.close()
+            return
+        names = pa.array([name.encode(errors="surrogateescape") for name in (*self.passthrough.names, *self.new_names)])
+        header = (
+            []
+            if self.format == "jsonl"
+            else [self._separator.join(_csv_field(names, self._separator).to_pylist()) + b"\n"]
+        )
+
+        def write(piece: Any) -> None:
+            while header:
+                destination.write(header.pop())
+            destination.write(piece)
+
+        yield write
+        write(b"")

@@ -1,0 +1,70 @@
+"""A command's result: unrounded values under their JSON keys, and coded notes."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+Record = dict[str, Any]
+
+COEFFICIENT_KEYS = (
+    "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "std_estimate", "vif",
+)  # fmt: skip
+FIT_KEYS = (
+    "nobs", "rank", "df_residual", "sigma", "mse", "r_squared", "adj_r_squared", "f_statistic", "f_df1",
+    "f_df2", "f_p_value", "ss_model", "ss_residual", "ss_total", "log_lik", "aic", "bic", "condition_number",
+)  # fmt: skip
+RESIDUAL_KEYS = ("min", "q1", "median", "q3", "max")
+DIAGNOSTIC_KEYS = (
+    "breusch_pagan", "breusch_pagan_p", "durbin_watson", "jarque_bera", "jarque_bera_p", "shapiro",
+    "shapiro_p", "reset", "reset_p", "outlier_p", "press", "max_leverage", "max_cooks_distance", "max_vif",
+    "variance_r_squared", "skewness", "excess_kurtosis", "reset_r_squared", "max_stud_residual",
+)  # fmt: skip
+SCORE_KEYS = ("nobs", "rmse", "mae", "bias", "r_squared", "coverage", "sigma")
+
+
+class Note(NamedTuple):
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """One result for each model, as JSON will show it. Undefined numbers are None."""
+
+    command: Literal["fit", "anova", "means", "diagnose", "score"]
+    results: list[Record]
+    several: bool = False
+
+
+def group_name(result: Record) -> str:
+    return ", ".join(f"{column} = {label}" for column, label in result.get("group", {}).items())
+
+
+def result_name(result: Record) -> str:
+    return ", ".join(filter(None, [result["formula"], group_name(result)]))
+
+
+def defined(value: Any) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def record(**values: Any) -> Record:
+    return {key: defined(value) if isinstance(value, float) else value for key, value in values.items()}
+
+
+def records(**columns: Any) -> list[Record]:
+    """Turn columns into rows, with None for each number that is not finite."""
+    cells = [
+        np.where(np.isfinite(column), column.astype(object), np.array(None)).tolist()
+        if isinstance(column, np.ndarray)
+        else column
+        for column in columns.values()
+    ]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def note_records(notes: Iterable[Note]) -> list[Record]:
+    return [note._asdict() for note in dict.fromkeys(notes)]
