@@ -1,1 +1,1 @@
-""""""
+"""Tests, and under benchmarks/ the comparisons with other tools."""

@@ -59,7 +59,7 @@ class Basis:
 
     def project(self, block: Block) -> Projected:
         product = block.times(self.transform, self.precise)
-        indicators = self.layout and self.layout.indicators(block)
+        indicators = self.layout.indicators(block) if self.layout else None
         weights = 1.0 if block.weights is None else block.weights
         return Projected(product[:, :-1], indicators, product[:, -1], weights)
 

@@ -93,7 +93,7 @@ class Fit:
 
 def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     size = len(triangle.shift)
-    r = np.zeros((size, size))
+    r: Floats = np.zeros((size, size))
     r[: len(triangle.r)] = triangle.r
     unshifted = r.copy()
     unshifted[0] += r[0, 0] * triangle.shift

@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 
 from lmcli.arrays import Floats, Integers
 from lmcli.core.block import Block
-from lmcli.core.triangle import Triangle, log_weights, norms, r_factor, typical
+from lmcli.core.triangle import Triangle, householder, log_weights, norms, r_factor, typical
 
 # Squared pivots of the unit-diagonal S'S: rounding below the first, trustworthy above the second.
 _NULL_PIVOT = 1e-11
@@ -68,9 +68,10 @@ class Slot:
         return int(self.columns.stop - self.columns.start)
 
 
-def _product(*factors: Floats | None) -> Floats | None:
-    present = [factor for factor in factors if factor is not None]
-    return None if not present else present[0] if len(present) == 1 else present[0] * _product(*present[1:])
+def _scaled(values: Floats, *factors: Floats | None) -> Floats:
+    for factor in factors:
+        values = values if factor is None else values * factor
+    return values
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,8 @@ class Indicators:
         data, columns = np.ones((rows, count)), np.empty((rows, count), dtype=np.int32)
         for index, slot in enumerate(self.slots):
             columns[:, index] = slot.codes + slot.columns.start
-            if (entries := _product(slot.slope, weights)) is not None:
-                data[:, index] = entries
+            if slot.slope is not None or weights is not None:
+                data[:, index] = _scaled(data[:, index], slot.slope, weights)
         starts = np.arange(0, rows * count + 1, count, dtype=np.int32)
         return sparse.csr_array((data.ravel(), columns.ravel(), starts), shape=(rows, self.width))
 
@@ -107,7 +108,7 @@ class Indicators:
         total = np.zeros(len(self.slots[0].codes))
         for a in self.slots:
             for b in self.slots:
-                total += _product(form[a.codes + a.columns.start, b.codes + b.columns.start], a.slope, b.slope)
+                total += _scaled(form[a.codes + a.columns.start, b.codes + b.columns.start], a.slope, b.slope)
         return total
 
 
@@ -205,4 +206,4 @@ def assemble(fit: CellFit, remainder: Remainder) -> Triangle | None:
     rows[:rank, dense] = fit.root @ effects + missed
     rows[rank:, dense] = remainder.triangle.r
     noise[dense] = 2 * norms(missed)
-    return replace(remainder.triangle, r=np.linalg.qr(rows, mode="r"), shift=shift, noise=noise)
+    return replace(remainder.triangle, r=householder(rows), shift=shift, noise=noise)

@@ -30,7 +30,8 @@ class Sketch:
         below = np.floor(probabilities * (self.count - 1)).astype(int) // _STRIDE
         # A mark stands for itself and the values just under it, so each block blurs a rank by one stride.
         places = np.column_stack([below - len(self.marks), below + 2])
-        return marks[places.clip(0, len(marks) - 1)]
+        brackets: Floats = marks[places.clip(0, len(marks) - 1)]
+        return brackets
 
 
 @dataclass(frozen=True)

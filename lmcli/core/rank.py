@@ -29,7 +29,8 @@ class Echelon(NamedTuple):
 
 def rounding_noise(raw_lengths: Floats, centred_lengths: Floats, rows: int) -> Floats:
     growth = max(1.0, rows / _MANY_ROWS) ** 0.5
-    return WRITTEN_ROUNDING * raw_lengths + _QR_ROUNDING * growth * centred_lengths
+    noise: Floats = WRITTEN_ROUNDING * raw_lengths + _QR_ROUNDING * growth * centred_lengths
+    return noise
 
 
 def echelon(r: Floats, noise: Floats) -> Echelon:

@@ -37,12 +37,12 @@ def invert(triangle: Floats) -> Floats:
     return inverse
 
 
-def _householder(matrix: Floats) -> Floats:
+def householder(matrix: Floats) -> Floats:
     rows, width = matrix.shape
     step = max(_CACHED_CELLS // width, 8 * width)
     if rows >= 2 * step:
-        matrix = np.concatenate([np.linalg.qr(matrix[i : i + step], mode="r") for i in range(0, rows, step)])
-    return np.linalg.qr(matrix, mode="r")
+        matrix = np.concatenate([householder(matrix[i : i + step]) for i in range(0, rows, step)])
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
@@ -71,7 +71,7 @@ def r_factor(matrix: Floats) -> Floats:
     """R of the QR decomposition, by the fastest route that keeps its accuracy."""
     rows, width = matrix.shape
     r = _cholesky_qr(matrix) if matrix.size > _SMALL_CELLS and rows > width else None
-    return _householder(matrix) if r is None else r
+    return householder(matrix) if r is None else r
 
 
 def typical(values: Floats) -> Floats:

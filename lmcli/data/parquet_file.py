@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -88,9 +88,9 @@ def _enum_order(field: Any) -> list[str] | None:
 def _column(name: str, array: Arrow, stored: Any, decoder: Decoder) -> Column:
     if decoder.kinds[name] == "text":
         if order := _enum_order(stored):
-            labels = Labels.concatenate([Labels.of(pa.array(order)), _as_text(labels_of(array))])
-            codes = labels.codes[len(order) :]
-            array = pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), labels.names, ordered=True)
+            joint = Labels.concatenate([Labels.of(pa.array(order)), _as_text(labels_of(array))])
+            codes = joint.codes[len(order) :]
+            array = pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), joint.names, ordered=True)
         return decoder.from_texts(name, array if _kind(array.type) == "text" else array.cast(pa.string()))
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
@@ -127,7 +127,7 @@ class RowGroups(Part):
     metadata: Any = field(default=None, repr=False)
 
     def portable(self) -> "RowGroups":
-        return RowGroups(**vars(self) | {"metadata": None})
+        return replace(self, metadata=None)
 
     def pieces(self) -> Iterator[Part]:
         used = list({stored.name: None for stored in self.fields.values()})

@@ -41,7 +41,7 @@ class Passthrough:
             stored = [pa.binary()] * len(own) if isinstance(file, CsvFile) else file.schema.types
             folders = {key: text for key, text in source.folders[index].items() if not file.header.matches(key)}
             known, seen, found[origin.name] = Header(names), Counter[str](), {}
-            entries = [
+            entries: list[tuple[str, Any, int | str]] = [
                 *zip(own, stored, range(len(own)), strict=True),
                 *((k, pa.binary(), v) for k, v in folders.items()),
             ]

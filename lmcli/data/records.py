@@ -138,7 +138,7 @@ def without_blank_rows(data: bytes, separators: bytes) -> bytes:
 def rows_before(data: bytes, separators: bytes, position: int) -> int:
     before = data[:position]
     rows = rows_of(before[: last_row_start(before, separators)], separators)
-    return len(rows) - int(np.sum(pc.match_substring_regex(rows, blank_pattern(separators))))
+    return len(rows) - int(pc.match_substring_regex(rows, blank_pattern(separators)).true_count)
 
 
 def stray_quote(data: bytes, separators: bytes) -> int | None:
@@ -170,5 +170,5 @@ def spaces_to_tabs(data: bytes, narrowest: int) -> bytes:
     first[1:] = gap[1:] & ~gap[:-1] & ~edge[:-1]
     marked = codes | (gap.view(np.uint8) * np.uint8(0xFF))
     marked ^= first.view(np.uint8) * np.uint8(0xFF ^ _TAB)
-    tabbed = marked[1:].tobytes().translate(None, b"\xff")
+    tabbed: bytes = marked[1:].tobytes().translate(None, b"\xff")
     return tabbed.replace(b"\t\n", b"\n").replace(b"\t\r", b"\r") if (gap[:-1] & edge[1:]).any() else tabbed

@@ -10,7 +10,7 @@ from lmcli.core.block import Block
 from lmcli.core.distributions import chi_squared_p_value, f_p_value, t_p_value
 from lmcli.core.fit import Fit, solve
 from lmcli.core.quantiles import Sketch
-from lmcli.core.triangle import norms
+from lmcli.core.triangle import householder, norms
 from lmcli.diagnostics.influence import Influences, largest
 from lmcli.inference.residuals import quartiles, residuals, weighted_residuals
 from lmcli.inference.summary import variance_inflation
@@ -147,7 +147,7 @@ def collinearity(model: Model) -> list[Record]:
     for term, span in zip(model.design.terms, model.design.spans, strict=True):
         own = (fit.kept >= span.start) & (fit.kept < span.stop)
         halves = (fit.r[1:, own], fit.inverse[fit.kept[own]].T) if fit.intercept and own.any() else ()
-        logs = [np.log(np.abs(np.linalg.qr(half, mode="r").diagonal())).sum() for half in halves]
+        logs = [np.log(np.abs(householder(half).diagonal())).sum() for half in halves]
         table.append(record(term=term.label, gvif=np.exp(2 * sum(logs)) if logs else None, df=int(own.sum())))
     return table
 

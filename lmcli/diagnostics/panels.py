@@ -56,7 +56,9 @@ def _scatter(
     """The rows that rank highest are labelled."""
     shown = np.isfinite(x) & np.isfinite(y)
     rows = points.columns["row"]
-    labels = tuple(Label(x[i], y[i], str(rows[i])) for i in largest(np.where(shown, rank, np.nan), _LABELLED))
+    labels = tuple(
+        Label(float(x[i]), float(y[i]), str(int(rows[i]))) for i in largest(np.where(shown, rank, np.nan), _LABELLED)
+    )
     sampled = shown & points.sampled
     trends = (lowess(x[sampled], y[sampled]),) if trend and sampled.sum() > 2 else ()
     return Scatter(*titles, x[shown], y[shown], (*curves, *trends), labels)

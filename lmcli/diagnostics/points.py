@@ -20,7 +20,8 @@ def _lots(rows: np.ndarray) -> Floats:
     """A fixed pseudo-random number for each row number, so that the sample does not depend on the blocks."""
     bits = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return (bits >> np.uint64(11)).astype(float)
+    lots: Floats = (bits >> np.uint64(11)).astype(float)
+    return lots
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Points:
     def of(cls, influences: Influences, predictor: str | None, block: Block, rows: Rows) -> "Points":
         found = influences(block, rows)
         numbers = rows.frame.start + rows.positions + 1
-        columns = {
-            "row": numbers,
+        columns: dict[str, Floats] = {
+            "row": numbers.astype(float),
             "lot": _lots(numbers),
             "x": column_values(rows, predictor) if predictor else found.fitted,
             "observed": influences.observed(rows),

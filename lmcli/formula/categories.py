@@ -104,8 +104,9 @@ def _patsy_factor(call: Call) -> Factor:
 
 def _learn_codes(call: Call) -> Learning:
     value = call.scope.evaluate(call["x"])
-    counted = isinstance(value, Factor) and value.declared and not call["x"].is_call("ifelse")
-    return (list(value.stated) if value.stated else (yield from _learn_levels(call))) if counted else None
+    if isinstance(value, Numeric) or not value.declared or call["x"].is_call("ifelse"):
+        return None
+    return list(value.stated) if value.stated else (yield from _learn_levels(call))
 
 
 def _as_numeric(call: Call) -> Numeric:

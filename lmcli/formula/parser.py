@@ -87,7 +87,8 @@ class _Parser:
         start = self.token.start
         left = self.operand()
         while self.token.kind == "operator" and (level := _PRECEDENCE.get(self.token.text, -1)) >= lowest:
-            operands, operators = [left], []
+            operands = [left]
+            operators: list[str] = []
             while self.at(*_LEVELS[level]):
                 if operators and self.at(*COMPARISONS):
                     raise self.fail("Comparisons do not chain. Join two with &.")

@@ -50,7 +50,7 @@ class _Code(NamedTuple):
     """Text for patsy, with a bound on the number of terms that it will make."""
 
     text: str
-    count: int
+    most: int
     variables: frozenset[int]
 
 
@@ -111,7 +111,7 @@ class _Expansion:
     def sum(self, node: Node, codes: list[_Code]) -> _Code | None:
         if not codes:
             return None
-        return _bounded(node, _balanced(codes, "+"), sum(code.count for code in codes), codes)
+        return _bounded(node, _balanced(codes, "+"), sum(code.most for code in codes), codes)
 
     def additive(self, node: Node, adding: bool) -> _Code | None:
         total: _Code | None = None
@@ -124,7 +124,7 @@ class _Expansion:
         return total
 
     def product(self, node: Node, left: _Code, operator: str, right: _Code) -> _Code:
-        a, b = left.count, right.count
+        a, b = left.most, right.most
         if operator == "%in%":
             cell = [_Code(f"v{number}", 1, frozenset()) for number in sorted(right.variables)]
             return _bounded(node, f"({left.text}:{_balanced(cell, ':')})", a, [left, right])
@@ -133,15 +133,15 @@ class _Expansion:
 
     def power(self, node: Node, adding: bool) -> _Code:
         base, exponent = self.operand(node.args[0], adding), node.args[1].bare
-        if base.count == 1 and node.args[0].bare.kind != "dot":
+        if base.most == 1 and node.args[0].bare.kind != "dot":
             raise node.error(f"In a formula ^ crosses terms, and does not raise to a power. Write I({node.label}).")
         if exponent.kind != "number" or not float(exponent.text).is_integer() or float(exponent.text) < 1:
             raise exponent.error("Terms can only be crossed a whole number of times. Put arithmetic inside I().")
-        times = int(min(float(exponent.text), base.count, len(base.variables)))
-        count = sum(math.comb(base.count, k) for k in range(1, min(times, 20) + 1))
+        times = int(min(float(exponent.text), base.most, len(base.variables)))
+        count = sum(math.comb(base.most, k) for k in range(1, min(times, 20) + 1))
         crossed = _bounded(node, "", count, [base])
         text = f"({base.text}:" * (times - 1) + base.text + ")" * (times - 1)
-        work = min(crossed.count, count - math.comb(base.count, times) + 1) * base.count
+        work = min(crossed.most, count - math.comb(base.most, times) + 1) * base.most
         return _bounded(node, text, count, [base], work + len(text))
 
 

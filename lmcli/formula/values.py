@@ -32,7 +32,8 @@ class Numeric:
         return Pair(self.values, 0.0 if self.low is None else self.low)
 
     def take(self, rows: Integers | slice) -> "Numeric":
-        missing, low = (None if part is None else part[rows] for part in (self.missing, self.low))
+        missing = None if self.missing is None else self.missing[rows]
+        low = None if self.low is None else self.low[rows]
         return Numeric(self.values[rows], missing, self.kind, low, self.finite, self.suffixes)
 
 

@@ -133,7 +133,9 @@ def clustered(model: Model, plain: Covariance, names: Sequence[str]) -> tuple[Co
     # With absorbed effects the corrections are fixest's, which uses the smaller count for all three parts.
     sizes = [fewest] * len(counts) if effects else counts
     meat = sum(sign * size / (size - 1) * part for sign, size, part in zip((1, 1, -1), sizes, meats, strict=False))
-    meat = basis.lifted(meat) * (fit.rows - 1) / (fit.rows - fit.rank - (effects.cluster_df if effects else 0))
+    meat = (
+        basis.lifted(np.asarray(meat)) * (fit.rows - 1) / (fit.rows - fit.rank - (effects.cluster_df if effects else 0))
+    )
     notes = []
     if fewest < FEW_CLUSTERS:
         message = f"{name} has only {fewest} clusters. With fewer than {FEW_CLUSTERS}, the errors tend to be too small."

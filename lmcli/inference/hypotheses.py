@@ -55,7 +55,7 @@ def _with_placeholders(text: str, names: Sequence[str]) -> str:
 
 def _linear(node: Node, width: int) -> Floats:
     """An expression's weight on each coefficient, and then its constant."""
-    form = np.zeros(width + 1)
+    form: Floats = np.zeros(width + 1)
     if node.kind in ("number", "name"):
         form[int(node.text[1:]) if node.kind == "name" else -1] = 1.0 if node.kind == "name" else float(node.text)
         return form
@@ -79,7 +79,7 @@ def _linear(node: Node, width: int) -> Floats:
 
 def restrictions(text: str, names: Sequence[str]) -> Floats:
     """Rows [L c] of the hypothesis L b + c = 0. `a = b = 0` is two of them, and `a` alone is `a = 0`."""
-    rows = []
+    rows: list[Floats] = []
     swapped = _with_placeholders(text, names)
     try:
         for equation in swapped.split(","):

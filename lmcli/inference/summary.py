@@ -85,7 +85,7 @@ def fit_statistics(model: Model, covariance: Covariance) -> Record:
     explained = np.sqrt(max(0.0, total - residual)) * np.sqrt(total + residual) if absorbed else fit.explained_norm
     slopes = fit.rank - fit.intercept
     whitened = covariance.whitened(np.eye(fit.rank)[:, int(fit.intercept) :], fit.effects[int(fit.intercept) :])
-    f_statistic = (whitened @ whitened) / np.float64(slopes)
+    f_statistic = float(whitened @ whitened) / slopes if slopes else np.nan
     log_lik = fit.log_weights / 2 - rows * (np.log(2 * np.pi / rows) / 2 + 0.5 + np.log(residual))
     statistics = record(
         nobs=rows,

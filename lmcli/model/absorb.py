@@ -42,13 +42,14 @@ class Absorbed:
 
     def __init__(self, sample: Sample, formulas: Sequence[Formula], clusters: Sequence[Node]) -> None:
         cells = {term_label(cell): cell for formula in formulas for cell in formula.absorbed}
-        starts, sizes, groups, weights = [], [], [], []
+        starts, sizes, groups = [], [], []
+        weights: list[Floats] = []
         for size, labels, weight in sample.map(_groups, width=0):
             if size:
                 starts.append(sample.frame_start)
                 sizes.append(size)
                 groups.append(labels)
-                weights.append(weight)
+                weights += [] if weight is None else [weight]
         coded = {label: Labels.concatenate([g.pop(label) for g in groups]).codes for label in list(groups[0])}
         factors = [_cells([coded[node.label] for node in cell]) for cell in cells.values()]
         shared = fixed_effects.shared_rows(factors)
@@ -58,7 +59,7 @@ class Absorbed:
         self.labels = list(cells)
         self.codes = [_dense_codes(codes[rows]) for codes in factors]
         self.clusters = [coded[node.label][rows] for node in clusters]
-        self.weights = None if weights[0] is None else np.concatenate(weights)[rows]
+        self.weights = np.concatenate(weights)[rows] if weights else None
         masks = np.split(shared, np.cumsum(sizes[:-1], dtype=int))
         edges = np.cumsum([np.count_nonzero(mask) for mask in masks[:-1]], dtype=int)
         pieces = zip(*(np.split(codes, edges) for codes in self.codes), strict=True)

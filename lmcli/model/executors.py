@@ -17,7 +17,7 @@ _CONNECT_SECONDS = 4
 
 class Workers(NamedTuple):
     executor: Executor
-    count: int
+    threads: int
     remote: bool = False
 
 

@@ -100,7 +100,7 @@ class Predictor:
             df=covariance.df,
             se=covariance.type,
             nobs=fit.rows,
-            weights=sample.selector.weights and sample.selector.weights.text,
+            weights=sample.selector.weights.text if sample.selector.weights else None,
             na=source.reading.na,
         )
 

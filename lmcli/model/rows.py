@@ -147,7 +147,7 @@ class Selector:
         groups = {node.label: scope.factor(node) for node in self.groups}
         weights = None if self.weights is None else scope.numeric(self.weights)
         labels = {label: group.labels for label, group in groups.items()}
-        rows = Rows(frame, frame.size, values, labels, weights and weights.values, precise=precise)
+        rows = Rows(frame, frame.size, values, labels, weights.values if weights else None, precise=precise)
         needed: list[tuple[Node, Value]] = [(node, values[node.label]) for node in self.variables]
         needed += [(node, groups[node.label]) for node in self.groups]
         needed += [(self.weights, weights)] if self.weights and weights else []

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -72,7 +73,7 @@ def _work(task: Callable[..., Any], part: Part, start: int, cells: bool, store: 
 
 def _shelved(frame: Frame, store: Shelf | None) -> Ticket[Frame] | None:
     try:
-        return store and store.put(replace(frame, sums=None), frame.nbytes)
+        return store.put(replace(frame, sums=None), frame.nbytes) if store else None
     except LmfitError:
         # With no room for the decoded columns, later passes read the input again.
         return None
@@ -115,7 +116,9 @@ class Runner:
         return f"row {position - start + 1} of {file}"
 
     def fold(self, task: Callable[[Frame], S | None]) -> S | None:
-        return reduce(merged, self.map(task), None)
+        summaries = (summary for summary in self.map(task) if summary is not None)
+        first = next(summaries, None)
+        return None if first is None else total(chain([first], summaries))
 
     def map(self, task: Callable[..., T], cells: bool = False) -> Iterator[T]:
         """With `cells`, the task also gets the part, from which it can take every column."""
@@ -157,7 +160,7 @@ class Runner:
         pieces = (piece for part in parts for piece in ([part.portable()] if workers.remote else part.pieces()))
         try:
             for part in pieces:
-                while pending and (len(pending) > workers.count + 1 or isinstance(part, Footer)):
+                while pending and (len(pending) > workers.threads + 1 or isinstance(part, Footer)):
                     done, future = pending.popleft()
                     yield done, future.result
                 if not isinstance(part, Footer) or not self._is_total(part, visit):

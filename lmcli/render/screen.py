@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from lmcli.errors import printable
 
@@ -57,7 +57,7 @@ def progress_bar(wanted: bool) -> Iterator[Callable[[str, float | None], None]]:
         return
     due = time.monotonic() + _PATIENCE
     with ExitStack() as shown:
-        bars = []
+        bars: list[tuple[Any, Any]] = []
 
         def advance(stage: str, share: float | None) -> None:
             if not bars and time.monotonic() > due:

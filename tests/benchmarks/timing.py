@@ -36,9 +36,7 @@ def run(command: Command, folder: Path, scale: float = 1.0) -> Result:
             feeder = subprocess.Popen(["cat", command.piped.make(scale)], stdout=subprocess.PIPE)
             source = stack.enter_context(feeder).stdout
         start = time.perf_counter()
-        process = subprocess.Popen(
-            argv, stdin=source, stdout=out, stderr=err, cwd=folder, env=command.environment()
-        )
+        process = subprocess.Popen(argv, stdin=source, stdout=out, stderr=err, cwd=folder, env=command.environment())
         _, status, usage = os.wait4(process.pid, 0)
         result = Result(time.perf_counter() - start, usage.ru_maxrss * RSS_UNIT / 1e6)
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -50,9 +48,7 @@ def run(command: Command, folder: Path, scale: float = 1.0) -> Result:
     return replace(result, answer=answers.printed((folder / "stdout").read_text(encoding="utf-8")))
 
 
-def in_turns(
-    timed: list[Command], once: list[Command], folder: Path, scale: float, runs: int
-) -> dict[Command, Result]:
+def in_turns(timed: list[Command], once: list[Command], folder: Path, scale: float, runs: int) -> dict[Command, Result]:
     """Median time and highest peak. Taking turns spreads a busy spell over all the commands."""
     results = {command: _first_run(command, folder, scale) for command in dict.fromkeys(timed + once)}
     repeats = {c: [] for c in timed if not results[c].error and results[c].seconds < SLOW}

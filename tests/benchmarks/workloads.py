@@ -124,9 +124,7 @@ WORKLOADS = [
     untidy("total", "a total row", "total-row.csv"),
     untidy("quoted", "every cell quoted", "quoted.csv"),
     Workload("hc1", "5M × 10, HC1 errors", HC1, [*beats(feols(GROUPED, TEN, "hetero"), 2), Memory(800)]),
-    Workload(
-        "cluster", "5M × 10, 1,000 clusters", CLUSTER, [*beats(feols(GROUPED, TEN, "~g"), 2), Memory(800)]
-    ),
+    Workload("cluster", "5M × 10, 1,000 clusters", CLUSTER, [*beats(feols(GROUPED, TEN, "~g"), 2), Memory(800)]),
     Workload(
         "by",
         "5M × 10, 1,000 groups, as CSV",
@@ -185,9 +183,7 @@ WORKLOADS = [
         fit(replace(NUMBERS, style="parts")),
         [Within(PLAIN, 1.3), Agrees(PLAIN, 1e-10)],
     ),
-    Workload(
-        "pipe", "5M × 10 on a pipe", fit("-", piped=NUMBERS), [Within(PLAIN, 1.5), Agrees(PLAIN, 1e-10)]
-    ),
+    Workload("pipe", "5M × 10 on a pipe", fit("-", piped=NUMBERS), [Within(PLAIN, 1.5), Agrees(PLAIN, 1e-10)]),
     Workload(
         "gzip",
         "5M × 10, gzipped",
