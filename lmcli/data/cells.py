@@ -6,7 +6,6 @@ shapes, so patterns are matched in Python against those, and the cells themselve
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -48,13 +47,16 @@ class Cells:
             bare = pc.replace_substring_regex(self.texts, r"^\s+|\s+$", "")
             self.texts = pc.if_else(pc.is_in(bare, pa.array(coded, pa.binary())), b"", self.texts)
         self.offsets, self.data = bytes_of(self.texts)
+        self._shapes: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    @cached_property
+    @property
     def shapes(self) -> Labels:
-        return Labels.of(binary_array(self.offsets, self.data.translate(_NINES)))
+        # Not a cached_property, whose one lock for all instances would make the threads take turns.
+        self._shapes = self._shapes or Labels.of(binary_array(self.offsets, self.data.translate(_NINES)))
+        return self._shapes
 
     def matches(self, pattern: re.Pattern[str]) -> list[re.Match[str] | None] | None:
         """The pattern's match on each shape, or None for a missing one. None if any shape is neither."""

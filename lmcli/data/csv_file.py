@@ -54,12 +54,12 @@ class CsvFile:
         return head, True
 
     def sample(self, positions: dict[str, int], decoder: Decoder) -> CsvPart:
-        return CsvPart(layout=Layout(self.dialect, positions, decoder), data=self._sample, file=self.origin.name)
+        return CsvPart(layout=Layout.of(self.dialect, positions, decoder, True), data=self._sample)
 
     def parts(self, positions: dict[str, int], decoder: Decoder) -> Iterator[CsvPart]:
         dialect, origin = self.dialect, self.origin
         tidy = records.without_blank_rows(self._sample, dialect.separators)
-        layout = Layout(dialect, positions, decoder, has_blank_rows=tidy is not self._sample)
+        layout = Layout.of(dialect, positions, decoder, has_blank_rows=tidy is not self._sample)
         # A part should have more rows than columns, or merging its triangle costs more than making it.
         size = min(PART_BYTES, int(self._row_bytes * PART_ROWS))
         size = max(size, 1, min(int(self._row_bytes * 2 * len(positions)), 16 * PART_BYTES))

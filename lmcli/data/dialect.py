@@ -45,6 +45,11 @@ class Dialect:
     def separators(self) -> bytes:
         return b" \t" if self.aligned else self.delimiter.encode()
 
+    @property
+    def parsed_separator(self) -> bytes:
+        """Aligned columns are turned into tab-separated ones before they are parsed."""
+        return b"\t" if self.aligned else self.separators
+
     def fields(self, row: bytes) -> list[str]:
         return next(_split([row], self.delimiter), ([], 0))[0]
 

@@ -105,5 +105,5 @@ def lookalikes(names: Iterable[str]) -> list[list[str]]:
     """Groups of levels that differ only in letter case or a final full stop."""
     groups: dict[str, list[str]] = {}
     for name in names:
-        groups.setdefault(re.sub(r"\.$", "", name).casefold(), []).append(name)
+        groups.setdefault(re.sub(r"\.$", "", unicodedata.normalize("NFKC", name)).casefold(), []).append(name)
     return [group for group in groups.values() if len(group) > 1]

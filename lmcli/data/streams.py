@@ -28,7 +28,7 @@ _NOT_TEXT = {
     rb"\xff\xfe|\xfe\xff": "is not UTF-8. Use --encoding utf-16",
     rb"(?s)([^\0]\0){4}": "is not UTF-8. If it is UTF-16, use --encoding utf-16-le",
     rb"(?s)(\0[^\0]){4}": "is not UTF-8. If it is UTF-16, use --encoding utf-16-be",
-    rb"(?s)%PDF-|.{0,1024}\0": "is a binary file. Give lmfit CSV or Parquet",
+    rb"%PDF-|[^\r\n]{0,1024}\0|(?:[^\0-\x08]{0,200}[\0-\x08]){8}": "is a binary file. Give lmfit CSV or Parquet",
 }
 
 

@@ -19,7 +19,7 @@ from lmcli.model.runner import Runner
 _DIGITS = r"(?:\d+(?:[.,]\d*)?|\d{1,3}(?:[,.'’ ]\d{2,3})*[,.'’ ]\d{3}(?:[.,]\d*)?|[.,]\d+)"
 _NUMBER = rf"[+−-]?(?:{_DIGITS}(?:[eE][+-]?\d+)?|[Ii]nf)"
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[ T]\d.*)?"  # noqa: E501
-_AMOUNT = re.compile(rf"[+−-]?([$€£¥₹]|[A-Z]{{3}} |R\$ ?)? ?{_NUMBER}\s*([^\d\s][^\d]{{0,11}}[23]?)?")
+_AMOUNT = re.compile(rf"[+−-]?([$€£¥₹(]|[A-Z]{{3}} |R\$ ?)? ?{_NUMBER}\s*([^\d\s][^\d]{{0,11}}[23]?)?")
 _MOST_AMOUNTS = 20
 
 
@@ -53,6 +53,11 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
         value, place = stray
         if tidy_name(value).casefold() == name.casefold():
             return LmfitError(f"The header is repeated in {place}: column {name} has {quoted(value)}. Remove that row.")
+        if not dates and _AMOUNT.fullmatch(value):
+            return LmfitError(
+                f"Column {name} should hold numbers, but has {quoted(value)} in {place}. "
+                f"Write plain numbers, without units, or use --na for a missing value.{categories}"
+            )
         units = " If that row holds units, remove it." if place.startswith("row 1 ") else ""
         return LmfitError(
             f"Column {name} should hold {kind}, but has the text {quoted(value)} in {place}.{units} "

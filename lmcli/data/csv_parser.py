@@ -1,0 +1,96 @@
+"""Rows of delimited text into an Arrow table, or a message about the row that is broken."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from lmcli.data import records
+from lmcli.data.cells import USUAL_MISSING
+from lmcli.data.dialect import Dialect
+from lmcli.data.frame import Arrow
+from lmcli.errors import ROW, LmfitError, RowError, counted, quoted
+
+# The spellings that Arrow's number parser knows. Any other sends its block the slow way, to the same result.
+_MISSING = [
+    " " * spaces + spelling
+    for text in USUAL_MISSING
+    for spelling in {text, text.lower()}
+    for spaces in range(12 if text in ("", "NA", "NaN") else 2)
+]
+
+
+class CsvParser:
+    """Parses the fields at some positions, each to its type. `decimal` is the mark in those typed as numbers."""
+
+    def __init__(self, dialect: Dialect, types: dict[int, Any], decimal: str = ".", na: tuple[str, ...] = ()) -> None:
+        self._arguments = dialect, types, decimal, na
+        self._dialect, self._types = dialect, types
+        width = len(dialect.names) + dialect.trailing
+        # Arrow takes no fields to mean all of them.
+        types = (types | {width - 1: pa.binary()} if dialect.trailing else types) or {0: pa.binary()}
+        self._positions = list(types)
+        # Positional names, because Arrow resolves a repeated name to its first column.
+        self._read = csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=1 << 30)
+        self._convert = csv.ConvertOptions(
+            column_types={str(position): type for position, type in types.items()},
+            include_columns=list(map(str, types)),
+            null_values=[*_MISSING, *na],
+            decimal_point=decimal,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CsvParser, self._arguments
+
+    def _table(self, data: bytes, handler: Any = None) -> Arrow:
+        options = csv.ParseOptions(
+            delimiter=self._dialect.parsed_separator.decode(), newlines_in_values=True, invalid_row_handler=handler
+        )
+        return csv.read_csv(pa.py_buffer(data or b"\n"), self._read, options, self._convert)
+
+    def parse(self, data: bytes, last: bool) -> dict[int, Arrow]:
+        """Number columns come back as bytes if any has a cell that Arrow cannot parse."""
+        try:
+            table = self._table(data)
+        except pa.ArrowInvalid:
+            if (filled := records.without_blank_rows(data, self._dialect.parsed_separator)) is not data:
+                return self.parse(filled, last)
+            if pa.float64() in self._types.values():
+                as_bytes = {i: pa.binary() if type == pa.float64() else type for i, type in self._types.items()}
+                return CsvParser(self._dialect, as_bytes).parse(data, last)
+            self._refuse_stray_quote(data)
+            raise self._ragged_row(data) from None
+        if b'"' in data and (last or np.count_nonzero(np.frombuffer(data, np.uint8) == 10) != len(table)):
+            self._refuse_stray_quote(data)
+        arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        if self._dialect.trailing and (extra := pc.match_substring_regex(arrays[-1], r"\S")).true_count:
+            raise RowError(f"There is a field beyond the header's last in {ROW}.", int(np.argmax(extra)))
+        return dict(zip(self._positions, arrays, strict=True))
+
+    def _refuse_stray_quote(self, data: bytes) -> None:
+        separator = self._dialect.parsed_separator
+        if (position := records.stray_quote(data, separator)) is not None:
+            shown = data[position : position + 60].splitlines()[0].decode(errors="replace")
+            message = f"A quote opens in {ROW} and is not closed: {shown}\nClose it, or remove it."
+            raise RowError(message, records.rows_before(data, separator, position))
+
+    def _ragged_row(self, data: bytes) -> LmfitError:
+        found = []
+
+        def remember(row: Any) -> str:
+            found.append(row)
+            return "error"
+
+        try:
+            self._table(data.decode(errors="replace").encode(), remember)
+        except pa.ArrowInvalid as error:
+            if not found:
+                return RowError(f"Cannot parse the text from {ROW} on: {error}", 0)
+        row = found[0]
+        return RowError(
+            f"Expected {counted(row.expected_columns, 'field')} but found {row.actual_columns} in {ROW}: "
+            f"{quoted(row.text, 200)}. Mend or remove the row; text that holds the separator needs quotes.",
+            row.number - 1,
+        )
