@@ -15,7 +15,7 @@ from lmcli.inference.sandwich import covariance_of
 from lmcli.model.build import build
 from lmcli.model.groups import Groups
 from lmcli.model.model import Model
-from lmcli.model.plan import Plan
+from lmcli.model.plan import Plan, selector_references
 from lmcli.model.rows import Counts
 from lmcli.model.runner import Runner
 from lmcli.model.sample import count_rows
@@ -77,7 +77,8 @@ class _Job:
 
     def grouped_results(self, runner: Runner, plan: Plan) -> list[Record]:
         by = plan.specification.by
-        groups = Groups(runner, by)
+        used = {node.text for node, _ in selector_references(plan.selector)}
+        groups = Groups(runner, by, [name for name in runner.source.decoder.needs if name in used])
         shared = [Note("no_group", f"Left out {counted(groups.unlabelled, 'row')} with no value for --by.")]
         found: dict[tuple[str, ...], list[Record]] = {}
         for labels, rows in groups:

@@ -16,6 +16,7 @@ EPSILON = float(np.finfo(float).eps)
 # Row-wise products that cancel more than this are formed in extra precision.
 _TOLERABLE_CANCELLATION = 1e5
 _NEGLIGIBLE_SHARE = 1e-9
+_OUT_OF_RANGE = "The fit needs numbers beyond 1e308. Rescale the largest or smallest columns, as in I(x / 1e100)."
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ class Fit:
     def rank(self) -> int:
         return len(self.kept)
 
-    @property
+    @cached_property
     def aliased(self) -> Integers:
-        return np.delete(np.arange(self.width), self.kept)
+        return _others(self.width, self.kept)
 
     @property
     def df_residual(self) -> int:
@@ -71,9 +72,21 @@ class Fit:
         """R⁻¹, with a row of zeros for each aliased column."""
         return self.transform.high[:-1, :-1]
 
-    @property
+    @cached_property
     def explained_norm(self) -> float:
         return float(norms(self.effects[int(self.intercept) :]))
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Each column's length, about its mean if there is an intercept. NaN for that, and where aliased."""
+        spreads, skip = np.full(self.width, np.nan), int(self.intercept)
+        spreads[self.kept[skip:]] = norms(self.r[skip:, skip:])
+        return spreads
+
+    @cached_property
+    def unit_errors(self) -> Floats:
+        """The classical standard errors, over sigma."""
+        return norms(self.inverse, axis=1)
 
     @cached_property
     def cancels(self) -> bool:
@@ -91,6 +104,12 @@ class Fit:
         return 0.0 - product[:, -1], product[:, :-1]
 
 
+def _others(count: int, kept: Integers) -> Integers:
+    left = np.ones(count, dtype=bool)
+    left[kept] = False
+    return left.nonzero()[0]
+
+
 def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     size = len(triangle.shift)
     r: Floats = np.zeros((size, size))
@@ -99,7 +118,7 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     unshifted[0] += r[0, 0] * triangle.shift
     lengths, centred_lengths = norms(unshifted), norms(r)
     if not np.isfinite(lengths).all():
-        raise LmfitError("The values are too large to fit. Divide the largest columns by a constant.")
+        raise LmfitError(_OUT_OF_RANGE)
     noise = rounding_noise(lengths, centred_lengths, triangle.rows) + triangle.noise
     noise[: int(intercept)] = 0.0
     scale = np.ldexp(1.0, np.frexp(centred_lengths)[1])
@@ -112,7 +131,7 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     residual_norm = float(norms(r[rank:, -1]))
 
     # Columns: R⁻¹, then what each aliased column and y leave over.
-    dependent = np.delete(np.arange(size), kept)
+    dependent = _others(size, kept)
     combinations = np.zeros((size, size))
     combinations[kept, :rank] = inverse
     combinations[kept, rank:] = -inverse @ r[:rank, dependent]
@@ -120,6 +139,8 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     error = _expected_error(inverse, combinations[:, -1], kept, residual_norm, triangle.rows)
     combinations[:, rank:] *= scale[dependent]
     high, low = _unshifted(combinations / scale[:, None], triangle.shift)
+    if not np.isfinite(high).all():
+        raise LmfitError(_OUT_OF_RANGE)
     solved = np.append(np.arange(rank), size - 1)
     r = r[:rank] * scale
     r[: int(intercept)] = unshifted[: int(intercept)]

@@ -1,5 +1,6 @@
 """Mergeable summaries of one column."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,9 @@ from lmcli.core.triangle import norms
 @dataclass(frozen=True)
 class Moments:
     count: int
-    mean: float
+    # The mean is kept as a step from a first estimate, so that a large offset rounds it only once.
+    origin: float
+    step: float
     # The length of the column about its mean.
     spread: float
     minimum: float
@@ -19,16 +22,23 @@ class Moments:
 
     @classmethod
     def of(cls, values: Floats) -> "Moments":
-        mean = values[0] + (values - values[0]).mean()
-        return cls(len(values), float(mean), float(norms(values - mean)), float(values.min()), float(values.max()))
+        origin = float(values[0] + (values - values[0]).mean())
+        steps = values - origin
+        step = float(steps.mean())
+        return cls(len(values), origin, step, float(norms(steps - step)), float(values.min()), float(values.max()))
+
+    @property
+    def mean(self) -> float:
+        return self.origin + self.step
 
     def merge(self, later: "Moments") -> "Moments":
-        count, gap = self.count + later.count, later.mean - self.mean
+        count, gap = self.count + later.count, (later.origin - self.origin) + (later.step - self.step)
         between = gap * (self.count * later.count / count) ** 0.5
         return Moments(
             count,
-            self.mean + gap * (later.count / count),
-            float(np.hypot(np.hypot(self.spread, later.spread), between)),
+            self.origin,
+            self.step + gap * (later.count / count),
+            math.hypot(self.spread, later.spread, between),
             min(self.minimum, later.minimum),
             max(self.maximum, later.maximum),
         )

@@ -11,16 +11,22 @@ from lmcli.core.block import Block
 # first limit it is as good as Householder's R; below the second, one more round on A R⁻¹ makes it so.
 _ONE_ROUND_INFLATION = 50.0
 _TWO_ROUND_INFLATION = 1e8
+_FEW_CELLS = 256
 _SMALL_CELLS = 4096
 _CACHED_CELLS = 1 << 15
-_SHIFT_SAMPLE = 256
+_SHIFT_SAMPLE = 64
 
 
 def norms(matrix: Floats, axis: int = 0) -> Floats:
     """Euclidean lengths whose squares may overflow or vanish."""
+    if matrix.size <= _FEW_CELLS:
+        lengths: Floats = np.hypot.reduce(matrix, axis=axis, initial=0.0)
+        return lengths
+    lengths = np.sqrt(np.vecdot(matrix, matrix, axis=axis))
+    if np.all((lengths > 1e-140) & (lengths < 1e140)):
+        return lengths
     scale = np.abs(matrix).max(axis=axis, keepdims=True, initial=np.finfo(float).tiny)
-    scaled = matrix / scale
-    lengths: Floats = np.sqrt(np.square(scaled).sum(axis=axis)) * scale.squeeze(axis)
+    lengths = np.sqrt(np.square(matrix / scale).sum(axis=axis)) * scale.squeeze(axis)
     return lengths
 
 
@@ -57,14 +63,22 @@ def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
     except np.linalg.LinAlgError:
         return None
     inverse = invert(r)
-    inflation = (np.square(inverse).sum(axis=1) * squares).max()
+    inflation = np.einsum("ij,ij->i", inverse, inverse) * squares
+    if inflation.max() > _ONE_ROUND_INFLATION or np.isnan(inflation).any():
+        if rounds == 1 or not inflation.max() <= _TWO_ROUND_INFLATION:
+            return None
+        if (inflation - np.square(inverse[:, -1]) * squares).max() <= _ONE_ROUND_INFLATION:
+            # Only the last column is close to the others, as a well explained response is. Redo it alone.
+            rest = matrix @ inverse[:, -1]
+            missed = (rest @ matrix[:, :-1]) @ inverse[:-1, :-1]
+            r[:-1, -1] += missed * r[-1, -1]
+            r[-1, -1] *= np.sqrt(rest @ rest - missed @ missed)
+        else:
+            r[empty] = 0.0
+            correction = _cholesky_qr((inverse.T @ matrix.T).T, rounds - 1)
+            return None if correction is None else correction @ r
     r[empty] = 0.0
-    if inflation <= _ONE_ROUND_INFLATION:
-        return r
-    if rounds == 1 or not inflation <= _TWO_ROUND_INFLATION:
-        return None
-    correction = _cholesky_qr((inverse.T @ matrix.T).T, rounds - 1)
-    return None if correction is None else correction @ r
+    return r
 
 
 def r_factor(matrix: Floats) -> Floats:
@@ -77,7 +91,7 @@ def r_factor(matrix: Floats) -> Floats:
 def typical(values: Floats) -> Floats:
     """A point inside the cloud of rows. Subtracting it keeps large offsets out of the arithmetic."""
     sample = values[:: max(1, len(values) // _SHIFT_SAMPLE)]
-    centre: Floats = sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)
+    centre: Floats = sample[0] + np.ones(len(sample)) @ (sample - sample[0]) / len(sample)
     return centre
 
 

@@ -6,6 +6,7 @@ shapes, so patterns are matched in Python against those, and the cells themselve
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,11 @@ def bytes_of(texts: Arrow) -> tuple[Integers, bytes]:
     return offsets - offsets[0], b"" if buffer is None else buffer[offsets[0] : offsets[-1]].to_pybytes()
 
 
+def _bare(shape: str) -> str:
+    bare = shape.strip(PADDING)
+    return bare[1:-1] if len(bare) > 1 and bare[0] == bare[-1] == '"' else bare
+
+
 class Cells:
     def __init__(self, texts: Arrow, na: Sequence[str] = ()) -> None:
         self.texts = texts.cast(pa.binary())
@@ -62,16 +68,20 @@ class Cells:
         """The pattern's match on each shape, or None for a missing one. None if any shape is neither."""
         found: list[re.Match[str] | None] = []
         for shape in self._decoded_shapes():
-            bare = shape.strip(PADDING)
-            if bare.startswith('"') and bare.endswith('"'):
-                bare = bare[1:-1]
-            if bare.casefold() in _FOLDED_MISSING or bare in self.na:
+            if self._is_missing(bare := _bare(shape)):
                 found.append(None)
             elif match := pattern.fullmatch(shape, (start := shape.index(bare)), start + len(bare)):
                 found.append(match)
             else:
                 return None
         return found
+
+    def _is_missing(self, bare: str) -> bool:
+        return bare.casefold() in _FOLDED_MISSING or (bare in self.na and "9" not in bare)
+
+    def missing_spellings(self) -> list[str]:
+        """The missing cells just as they are written."""
+        return [shape for shape in islice(self._decoded_shapes(), 1000) if self._is_missing(_bare(shape))]
 
     def _decoded_shapes(self) -> Iterator[str]:
         # Free text has a shape for each row, but then the first few already fail.

@@ -32,10 +32,7 @@ class CsvFile:
             if not complete and not any(map(self.header.matches, wanted)):
                 self.dialect = sniff(*self._head(MOST_LINES_ABOVE + _HEAD_LINES), wanted, reading, origin.name)
                 self.header = Header(self.dialect.names)
-        rows = head[len(self.dialect.preamble) :]
-        self._row_bytes = len(rows) / (1 + max(rows.count(b"\n"), rows.count(b"\r")))
-        end = footer_start(rows, self.dialect) if complete else records.last_row_start(rows, self.dialect.separators)
-        self._sample = rows[:end]
+        self._start, self._complete = head[len(self.dialect.preamble) :], complete
 
     def starts(self, head: bytes) -> bool:
         return head.startswith(self.dialect.preamble) and self.dialect.preamble.endswith((b"\n", b"\r"))
@@ -45,7 +42,7 @@ class CsvFile:
         with self.origin.text(self.encoding) as (stream, _):
             while more := stream.read(max(_HEAD_BYTES, len(head))):
                 head += more
-                breaks = max(head.count(b"\n"), head.count(b"\r"))
+                breaks = records.count_lines(head)
                 if len(more) >= _HEAD_BYTES and (breaks > lines or b"\0" in head[:1024]):
                     return head, False
                 if len(head) > records.LONGEST_ROW * (breaks + 1):
@@ -54,15 +51,16 @@ class CsvFile:
         return head, True
 
     def sample(self, positions: dict[str, int], decoder: Decoder) -> CsvPart:
-        return CsvPart(layout=Layout.of(self.dialect, positions, decoder, True), data=self._sample)
+        rows, dialect = self._start, self.dialect
+        end = footer_start(rows, dialect) if self._complete else records.last_row_start(rows, dialect.separators)
+        return CsvPart(layout=Layout.of(dialect, positions, decoder), data=rows[:end])
 
-    def parts(self, positions: dict[str, int], decoder: Decoder) -> Iterator[CsvPart]:
-        dialect, origin = self.dialect, self.origin
-        tidy = records.without_blank_rows(self._sample, dialect.separators)
-        layout = Layout.of(dialect, positions, decoder, has_blank_rows=tidy is not self._sample)
+    def parts(self, layout: Layout) -> Iterator[CsvPart]:
+        dialect, origin, positions = self.dialect, self.origin, layout.positions
+        row_bytes = len(self._start) / (1 + records.count_lines(self._start))
         # A part should have more rows than columns, or merging its triangle costs more than making it.
-        size = min(PART_BYTES, int(self._row_bytes * PART_ROWS))
-        size = max(size, 1, min(int(self._row_bytes * 2 * len(positions)), 16 * PART_BYTES))
+        size = min(PART_BYTES, int(row_bytes * PART_ROWS))
+        size = max(size, 1, min(int(row_bytes * 2 * len(positions)), 8 * PART_BYTES))
         as_stored = not (origin.spool or origin.compression or self.encoding)
         offset = len(dialect.preamble)
         with origin.text(self.encoding) as (stream, raw):

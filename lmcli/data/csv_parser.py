@@ -8,37 +8,36 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from lmcli.data import records
-from lmcli.data.cells import USUAL_MISSING
+from lmcli.data.cells import Cells
 from lmcli.data.dialect import Dialect
 from lmcli.data.frame import Arrow
 from lmcli.errors import ROW, LmfitError, RowError, counted, quoted
 
-# The spellings that Arrow's number parser knows. Any other sends its block the slow way, to the same result.
-_MISSING = [
-    " " * spaces + spelling
-    for text in USUAL_MISSING
-    for spelling in {text, text.lower()}
-    for spaces in range(12 if text in ("", "NA", "NaN") else 2)
-]
+_MOST_SPELLINGS = 200
 
 
 class CsvParser:
-    """Parses the fields at some positions, each to its type. `decimal` is the mark in those typed as numbers."""
+    """Parses the fields at some positions, each to its type. `decimal` is the mark in those typed as numbers.
+
+    It learns from parts that went the slow way, so that later ones need not. That never changes a result.
+    """
 
     def __init__(self, dialect: Dialect, types: dict[int, Any], decimal: str = ".", na: tuple[str, ...] = ()) -> None:
         self._arguments = dialect, types, decimal, na
-        self._dialect, self._types = dialect, types
-        width = len(dialect.names) + dialect.trailing
-        # Arrow takes no fields to mean all of them.
-        types = (types | {width - 1: pa.binary()} if dialect.trailing else types) or {0: pa.binary()}
-        self._positions = list(types)
+        self._dialect, self._types, self._decimal, self._na = self._arguments
+        self.expects_blank_rows = False
         # Positional names, because Arrow resolves a repeated name to its first column.
-        self._read = csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=1 << 30)
-        self._convert = csv.ConvertOptions(
-            column_types={str(position): type for position, type in types.items()},
-            include_columns=list(map(str, types)),
-            null_values=[*_MISSING, *na],
-            decimal_point=decimal,
+        fields = [str(i) for i in range(len(dialect.names) + dialect.trailing)]
+        self._read = csv.ReadOptions(column_names=fields, use_threads=False, block_size=1 << 30)
+        # Arrow takes no fields to mean all of them.
+        self._included = (types | {len(fields) - 1: pa.binary()} if dialect.trailing else types) or {0: pa.binary()}
+        # Each further spelling of a missing number slows every cell.
+        self._convert = self._conversion(["", "NA", *na])
+
+    def _conversion(self, missing: list[str]) -> Any:
+        types = {str(position): type for position, type in self._included.items()}
+        return csv.ConvertOptions(
+            column_types=types, include_columns=list(types), null_values=missing, decimal_point=self._decimal
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,19 +54,30 @@ class CsvParser:
         try:
             table = self._table(data)
         except pa.ArrowInvalid:
-            if (filled := records.without_blank_rows(data, self._dialect.parsed_separator)) is not data:
+            if (filled := self.without_blank_rows(data)) is not data:
                 return self.parse(filled, last)
             if pa.float64() in self._types.values():
-                as_bytes = {i: pa.binary() if type == pa.float64() else type for i, type in self._types.items()}
-                return CsvParser(self._dialect, as_bytes).parse(data, last)
+                return self._with_numbers_as_bytes(data, last)
             self._refuse_stray_quote(data)
             raise self._ragged_row(data) from None
-        if b'"' in data and (last or np.count_nonzero(np.frombuffer(data, np.uint8) == 10) != len(table)):
+        if b'"' in data and (last or records.count_lines(data) != len(table)):
             self._refuse_stray_quote(data)
         arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         if self._dialect.trailing and (extra := pc.match_substring_regex(arrays[-1], r"\S")).true_count:
             raise RowError(f"There is a field beyond the header's last in {ROW}.", int(np.argmax(extra)))
-        return dict(zip(self._positions, arrays, strict=True))
+        return dict(zip(self._included, arrays, strict=True))
+
+    def without_blank_rows(self, data: bytes) -> bytes:
+        filled = records.without_blank_rows(data, self._dialect.parsed_separator)
+        self.expects_blank_rows |= filled is not data
+        return filled
+
+    def _with_numbers_as_bytes(self, data: bytes, last: bool) -> dict[int, Arrow]:
+        numbers = [position for position, type in self._types.items() if type == pa.float64()]
+        arrays = CsvParser(self._dialect, self._types | dict.fromkeys(numbers, pa.binary())).parse(data, last)
+        found = (text for position in numbers for text in Cells(arrays[position], self._na).missing_spellings())
+        self._convert = self._conversion(list(dict.fromkeys([*self._convert.null_values, *found]))[:_MOST_SPELLINGS])
+        return arrays
 
     def _refuse_stray_quote(self, data: bytes) -> None:
         separator = self._dialect.parsed_separator

@@ -31,10 +31,9 @@ class Layout:
     positions: dict[str, int]
     decoder: Decoder
     parser: CsvParser
-    has_blank_rows: bool
 
     @classmethod
-    def of(cls, dialect: Dialect, positions: dict[str, int], decoder: Decoder, has_blank_rows: bool) -> "Layout":
+    def of(cls, dialect: Dialect, positions: dict[str, int], decoder: Decoder) -> "Layout":
         """Arrow parses the plain numbers itself, but with only one decimal mark for all columns."""
         spellings = {name: decoder.spellings.get(name) for name in positions}
         native = Number("," if Number(",") in spellings.values() else ".")
@@ -45,7 +44,7 @@ class Layout:
             else:
                 wanted = pa.float64() if spelling == native else pa.binary()
             types[positions[name]] = wanted if types.get(positions[name], wanted) == wanted else _DICTIONARY
-        return cls(dialect, positions, decoder, CsvParser(dialect, types, native.decimal, decoder.na), has_blank_rows)
+        return cls(dialect, positions, decoder, CsvParser(dialect, types, native.decimal, decoder.na))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,16 +68,16 @@ class CsvPart(Part):
             limit = records.LONGEST_ROW >> 20
             raise RowError(f"The limit for a row is {limit} MiB, and {ROW} is longer. Is a quote unclosed?", 0)
         data = records.spaces_to_tabs(data, len(dialect.delimiter)) if dialect.aligned else data
-        return records.without_blank_rows(data, dialect.parsed_separator) if tidy else data
+        return self.layout.parser.without_blank_rows(data) if tidy else data
 
     def frame(self) -> Frame:
-        data = self._text(tidy=self.layout.has_blank_rows)
+        data = self._text(tidy=self.layout.parser.expects_blank_rows)
         frame = self._decoded(data)
         # Only a row that lacks every used value can be blank, so clean files are never searched for them.
         if not any(column.finite for column in frame.columns.values()):
             gaps = [missing for column in frame.columns.values() if (missing := column.missing()) is not None]
             if np.logical_and.reduce(gaps).any():
-                filled = records.without_blank_rows(data, self.layout.dialect.parsed_separator)
+                filled = self.layout.parser.without_blank_rows(data)
                 return frame if filled is data else self._decoded(filled)
         return frame
 

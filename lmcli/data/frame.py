@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmcli.arrays import Floats, Integers, Mask
+from lmcli.arrays import Floats, Integers, Mask, taken
 
 Kind = Literal["number", "logical", "text", "date", "timestamp"]
 # pyarrow has no type annotations.
@@ -61,7 +61,7 @@ class Labels:
         return Labels(self.lookup(merged.codes, -1), merged.names, self.ordered)
 
     def take(self, rows: Integers | slice) -> "Labels":
-        return Labels(self.codes[rows], self.names, self.ordered)
+        return Labels(taken(self.codes, rows), self.names, self.ordered)
 
     def used(self) -> Mask:
         used = np.zeros(len(self.names) + 1, dtype=bool)
@@ -115,7 +115,7 @@ class Column:
         return self.labels.codes < 0
 
     def take(self, rows: Integers | slice) -> "Column":
-        values = None if self.values is None else self.values[rows]
+        values = None if self.values is None else taken(self.values, rows)
         return Column(self.kind, values, self.labels and self.labels.take(rows), self.finite, self.assumed_na)
 
     @classmethod
@@ -139,7 +139,8 @@ class Frame:
     columns: dict[str, Column]
     # Each row's place in the part it was read from, once rows have been taken out.
     places: Integers | None = None
-    # The rows before this part, which is known from the second pass on.
+    # The part's number, and the rows before it, which are known from the second pass on.
+    number: int = 0
     start: int = 0
     # The sums of a text file's number columns, by which a row of totals is known.
     sums: dict[str, float] | None = None
@@ -154,17 +155,9 @@ class Frame:
         return sum(part.nbytes for part in stored if part is not None)
 
     def take(self, rows: Integers | slice) -> "Frame":
-        places = self.positions[rows]
+        places = taken(self.positions, rows)
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, size=len(places), columns=columns, places=places)
 
     def where(self, keep: Mask) -> "Frame":
         return self if keep.all() else self.take(np.flatnonzero(keep))
-
-    @classmethod
-    def concatenate(cls, frames: Sequence["Frame"]) -> "Frame":
-        if len(frames) == 1:
-            return frames[0]
-        columns = {name: Column.concatenate([f.columns[name] for f in frames]) for name in frames[0].columns}
-        places = np.concatenate([frame.positions for frame in frames])
-        return cls(len(places), columns, places)

@@ -32,6 +32,8 @@ class Number:
         """The values, or None if any cell is not written this way."""
         if self.decimal == "." or b"." not in cells.data:
             try:
+                # A cast that fails is slow, since it words an error for every cell.
+                cells.texts[:32].cast(pa.float64())
                 values: Floats = cells.texts.cast(pa.float64()).to_numpy()
                 return values
             except pa.ArrowInvalid:

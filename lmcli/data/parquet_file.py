@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +56,12 @@ def _kind(type: Any) -> Kind | None:
     numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_duration, types.is_time, types.is_null)
     if any(test(type) for test in numeric):
         return "number"
-    return "text" if re.fullmatch("(large_)?(string|binary)(_view)?", str(type)) else None
+    return "text" if re.fullmatch("(large_)?(string|binary)(_view)?|extension<arrow.uuid>", str(type)) else None
+
+
+def _is_plain_text(type: Any) -> bool:
+    """Such a column is best read as a dictionary. Asking that of a stored dictionary would lose its order."""
+    return _kind(type) == "text" and not isinstance(type, pa.DictionaryType | pa.BaseExtensionType)
 
 
 def _values(array: Arrow) -> Floats:
@@ -87,6 +93,11 @@ def _enum_order(field: Any) -> list[str] | None:
 
 def _column(name: str, array: Arrow, stored: Any, decoder: Decoder) -> Column:
     if decoder.kinds[name] == "text":
+        if isinstance(array, pa.ExtensionArray):
+            ids = Labels.of(array.storage)
+            array = Labels(
+                ids.codes, pa.array([str(UUID(bytes=raw)) for raw in ids.names.to_pylist()], pa.string())
+            ).texts()
         if order := _enum_order(stored):
             joint = Labels.concatenate([Labels.of(pa.array(order)), _as_text(labels_of(array))])
             codes = joint.codes[len(order) :]
@@ -118,34 +129,32 @@ class Batch(Part):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RowGroups(Part):
+class RowGroup(Part):
     location: Any
-    groups: list[int]
+    group: int
     fields: dict[str, Any]
     decoder: Decoder
     every_column: bool
     metadata: Any = field(default=None, repr=False)
 
-    def portable(self) -> "RowGroups":
+    def portable(self) -> "RowGroup":
         return replace(self, metadata=None)
 
     def pieces(self) -> Iterator[Part]:
         used = list({stored.name: None for stored in self.fields.values()})
-        texts = [stored.name for stored in self.fields.values() if _kind(stored.type) == "text"]
+        texts = [stored.name for stored in self.fields.values() if _is_plain_text(stored.type)]
         rows = min(BATCH_ROWS, max(_BATCH_CELLS // max(1, len(used)), 2 * len(used)))
         with _damage(self.file):
             file = _open(self.location, metadata=self.metadata, read_dictionary=None if self.every_column else texts)
-            # One group at a time, so that batches start at the same rows whichever columns are read.
-            for group in self.groups:
-                for batch in file.iter_batches(rows, [group], None if self.every_column else used):
-                    yield Batch(
-                        batch=batch,
-                        fields=self.fields,
-                        decoder=self.decoder,
-                        file=self.file,
-                        progress=self.progress,
-                        constants=self.constants,
-                    )
+            for batch in file.iter_batches(rows, [self.group], None if self.every_column else used):
+                yield Batch(
+                    batch=batch,
+                    fields=self.fields,
+                    decoder=self.decoder,
+                    file=self.file,
+                    progress=self.progress,
+                    constants=self.constants,
+                )
 
 
 class ParquetFile:
@@ -177,9 +186,9 @@ class ParquetFile:
         fields = {name: self.schema.field(position) for name, position in positions.items()}
         groups = self._metadata.num_row_groups
         for group in range(groups):
-            yield RowGroups(
+            yield RowGroup(
                 location=self._location,
-                groups=[group],
+                group=group,
                 fields=fields,
                 decoder=decoder,
                 every_column=every_column,

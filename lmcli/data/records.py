@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Integers, Mask
@@ -54,6 +55,10 @@ def quoted_fields(data: bytes, separators: bytes, start: int = 0) -> Quoted:
     since_outside = number - np.maximum.accumulate(np.where(switches, -1, number))
     opening = np.flatnonzero(since_outside & 1)
     return Quoted(first[opening], np.append(last, len(data))[opening + 1])
+
+
+def count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == (_LF if b"\n" in data else _CR)))
 
 
 def _line_breaks(data: bytes, start: int = 0) -> Integers:
@@ -165,10 +170,15 @@ def spaces_to_tabs(data: bytes, narrowest: int) -> bytes:
         changes = np.zeros(len(codes), dtype=bool)
         changes[opens + 1] = changes[closes + 1] = True
         gap &= ~np.logical_xor.accumulate(changes)
-    # Mark the gaps with a byte that UTF-8 never holds, keep the first of each run, and delete the rest.
+    # The first byte of each gap becomes the tab, and the rest go.
     first = np.zeros_like(gap)
-    first[1:] = gap[1:] & ~gap[:-1] & ~edge[:-1]
-    marked = codes | (gap.view(np.uint8) * np.uint8(0xFF))
-    marked ^= first.view(np.uint8) * np.uint8(0xFF ^ _TAB)
-    tabbed: bytes = marked[1:].tobytes().translate(None, b"\xff")
+    first[1:] = gap[1:] & ~(gap[:-1] | edge[:-1])
+    tabbed = _selected(codes - first * (codes - np.uint8(_TAB)), first | ~gap)[1:]
     return tabbed.replace(b"\t\n", b"\n").replace(b"\t\r", b"\r") if (gap[:-1] & edge[1:]).any() else tabbed
+
+
+def _selected(codes: np.ndarray, keep: Mask) -> bytes:
+    """Arrow's filter is twice as fast as numpy's."""
+    mask = pa.Array.from_buffers(pa.bool_(), len(keep), [None, pa.py_buffer(np.packbits(keep, bitorder="little"))])
+    selected: bytes = pa.array(codes).filter(mask).to_numpy().tobytes()
+    return selected

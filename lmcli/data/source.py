@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from lmcli.data import paths
 from lmcli.data.csv_file import CsvFile
-from lmcli.data.csv_part import CsvPart, Footer
+from lmcli.data.csv_part import CsvPart, Footer, Layout
 from lmcli.data.decode import Decoder, Misfit, Spelling
 from lmcli.data.frame import Arrow, Column, Frame, Kind, Labels, Need
 from lmcli.data.header import Header
@@ -161,11 +161,14 @@ class Source:
     def parts(self, every_column: bool = False, typed: bool = True) -> Iterator[Part]:
         sizes = [origin.size or 0 for origin in self.origins]
         done, total = 0, sum(sizes)
+        layout: Layout | None = None
         for index, size in enumerate(sizes):
             file = self.file(index)
             positions, constants = self._locate(index, file.header)
             if isinstance(file, CsvFile):
-                parts: Iterator[Part] = file.parts(positions, self.decoder)
+                if layout is None or layout.dialect != file.dialect:
+                    layout = Layout.of(file.dialect, positions, self.decoder)
+                parts: Iterator[Part] = file.parts(layout)
             else:
                 if typed:
                     self._match_kinds(file, positions)

@@ -8,7 +8,6 @@ from lmcli.arrays import Floats
 from lmcli.core.covariance import Covariance
 from lmcli.core.distributions import f_p_value, t_critical, t_p_value
 from lmcli.core.fit import EPSILON, Fit
-from lmcli.core.triangle import norms
 from lmcli.errors import listed
 from lmcli.model.model import Model
 from lmcli.report import Note, Record, record, records
@@ -31,16 +30,8 @@ def estimate_columns(estimates: Floats, errors: Floats, df: int, level: float) -
     }
 
 
-def _spreads(fit: Fit) -> Floats:
-    """Each column's length about the intercept or the absorbed effects. NaN where there is none."""
-    spreads = np.full(fit.width, np.nan)
-    skip = int(fit.intercept)
-    spreads[fit.kept[skip:]] = norms(fit.r[skip:, skip:])
-    return spreads
-
-
 def variance_inflation(fit: Fit) -> Floats:
-    return np.square(_spreads(fit) * norms(fit.inverse, axis=1))
+    return np.square(fit.spreads * fit.unit_errors)
 
 
 def _total_norm(model: Model) -> float:
@@ -56,7 +47,7 @@ def coefficient_table(model: Model, covariance: Covariance, level: float) -> lis
     return records(
         term=model.design.names,
         **estimate_columns(estimates, errors, covariance.df, level),
-        std_estimate=centred * estimates * (effects.spreads[:-1] if effects else _spreads(fit)) / _total_norm(model),
+        std_estimate=centred * estimates * (effects.spreads[:-1] if effects else fit.spreads) / _total_norm(model),
         vif=centred * variance_inflation(fit),
     )
 
@@ -152,7 +143,7 @@ def fit_notes(model: Model) -> list[Note]:
             f"(VIF up to {inflation[near].max():.1e}). Centre them, use poly(), or drop one."
         )
         notes.append(Note("near_singular", message))
-    sensitivity = EPSILON * (fit.lengths[:-1] * norms(fit.inverse, axis=1)).max(initial=1.0)
+    sensitivity = EPSILON * (fit.lengths[:-1] * fit.unit_errors).max(initial=1.0)
     if (digits := int(-np.log10(sensitivity))) < _FEW_DIGITS:
         message = (
             f"A change in the data's 16th digit could alter the estimates after about {max(digits, 0)} digits. "

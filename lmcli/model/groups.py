@@ -3,71 +3,97 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from lmcli.arrays import Integers
-from lmcli.data.frame import JOINER, Frame, Labels
+from lmcli.arrays import Floats, Integers, taken
+from lmcli.data.frame import JOINER, Column, Frame, Labels
 from lmcli.data.shelf import BUCKETS, Shelf, Ticket, buckets, deal, fits_in_memory
 from lmcli.errors import LmfitError
 from lmcli.formula.levels import Orders, Seen, stored_orders
 from lmcli.formula.tree import column
-from lmcli.model.runner import Runner
+from lmcli.model.runner import PART_SPAN, Runner
 
 MOST_GROUPS = 100_000
 
 
 @dataclass(frozen=True)
-class _Keyed:
+class _Packed:
+    """Rows with their groups. All numbers sit in one row-major array, which moves far faster than columns do."""
+
     keys: Labels
-    frame: Frame
+    # Each row's place, then the values of the `valued` columns. `columns` have all but their values.
+    numbers: Floats
+    valued: tuple[str, ...]
+    columns: dict[str, Column]
+
+    @classmethod
+    def of(cls, keys: Labels, frame: Frame, used: Sequence[str]) -> "_Packed":
+        values = {name: found for name in used if (found := frame.columns[name].values) is not None}
+        numbers = np.array([frame.number * PART_SPAN + frame.positions, *values.values()], dtype=float).T.copy()
+        return cls(keys, numbers, tuple(values), {name: replace(frame.columns[name], values=None) for name in used})
 
     @property
     def nbytes(self) -> int:
-        return self.keys.nbytes + self.frame.nbytes
+        return self.keys.nbytes + self.numbers.nbytes + sum(c.labels.nbytes for c in self.columns.values() if c.labels)
 
-    def take(self, rows: Integers) -> "_Keyed":
-        return _Keyed(self.keys.take(rows), self.frame.take(rows))
+    def take(self, rows: Integers) -> "_Packed":
+        columns = {name: c.take(rows) if c.labels else c for name, c in self.columns.items()}
+        return _Packed(self.keys.take(rows).compacted(), taken(self.numbers, rows), self.valued, columns)
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence["_Packed"]) -> "_Packed":
+        columns = {name: Column.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns}
+        keys = Labels.concatenate([piece.keys for piece in pieces])
+        return cls(keys, np.concatenate([piece.numbers for piece in pieces]), pieces[0].valued, columns)
+
+    def frame(self, rows: slice = slice(None)) -> Frame:
+        places, *values = self.numbers[rows].T.copy()
+        by_name = dict(zip(self.valued, values, strict=True))
+        columns = {
+            name: Column(c.kind, by_name.get(name), c.labels and c.labels.take(rows), c.finite, c.assumed_na)
+            for name, c in self.columns.items()
+        }
+        return Frame(len(places), columns, places.astype(int))
 
 
-def _deal(names: Sequence[str], shelf: Shelf, frame: Frame) -> tuple[dict[int, Ticket[_Keyed]], int, int, list[Orders]]:
-    columns = [labels for name in names if (labels := frame.columns[name].labels)]
-    keys = reduce(Labels.crossed, columns)
-    piece = _Keyed(keys, frame)
-    if (keys.codes < 0).any():
-        piece = piece.take(np.flatnonzero(keys.codes >= 0))
-    return deal(piece, shelf), frame.size, frame.size - piece.frame.size, list(map(stored_orders, columns))
+class _Hand(NamedTuple):
+    tickets: dict[int, Ticket[_Packed]]
+    unlabelled: int
+    orders: list[Orders]
 
 
-def _placed(ticket: Ticket[_Keyed], start: int) -> _Keyed:
-    piece = ticket.fetch()
-    return _Keyed(piece.keys, replace(piece.frame, places=piece.frame.positions + start))
+def _deal(by: Sequence[str], used: Sequence[str], shelf: Shelf, frame: Frame) -> _Hand:
+    columns = [labels for name in by if (labels := frame.columns[name].labels)]
+    piece = _Packed.of(reduce(Labels.crossed, columns), frame, used)
+    if (piece.keys.codes < 0).any():
+        piece = piece.take(np.flatnonzero(piece.keys.codes >= 0))
+    return _Hand(deal(piece, shelf), frame.size - len(piece.numbers), list(map(stored_orders, columns)))
 
 
-def _frame(ticket: Ticket[_Keyed]) -> Frame:
-    return ticket.fetch().frame
+def _frame(ticket: Ticket[_Packed]) -> Frame:
+    return ticket.fetch().frame()
 
 
 class Groups:
-    """Iterates over each group's labels and runner, in no particular order."""
+    """Iterates over each group's labels and runner, in no particular order. `used` are the columns to keep."""
 
-    def __init__(self, runner: Runner, names: Sequence[str]) -> None:
-        self._runner, self._names = runner, names
-        self._stored: list[Orders] = [frozenset() for _ in names]
-        self._hands: list[dict[int, Ticket[_Keyed]]] = []
-        self.unlabelled = start = 0
-        for hand, size, unlabelled, orders in runner.map(partial(_deal, names, Shelf())):
-            self._hands.append(
-                {b: Ticket(partial(_placed, ticket, start), ticket.nbytes) for b, ticket in hand.items()}
-            )
-            self.unlabelled += unlabelled
-            self._stored = [known | more for known, more in zip(self._stored, orders, strict=True)]
-            start += size
+    def __init__(self, runner: Runner, by: Sequence[str], used: Sequence[str]) -> None:
+        self._runner, self._by = runner, by
+        self._stored: list[Orders] = [frozenset() for _ in by]
+        self._hands: list[dict[int, Ticket[_Packed]]] = []
+        self.unlabelled = 0
+        for hand in runner.map(partial(_deal, by, used, Shelf())):
+            self._hands.append(hand.tickets)
+            self.unlabelled += hand.unlabelled
+            self._stored = [known | more for known, more in zip(self._stored, hand.orders, strict=True)]
 
     def ordered(self, keys: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
         """Groups' labels in level order."""
         ranks = []
-        for place, name in enumerate(self._names):
+        for place, name in enumerate(self._by):
             seen = Seen(frozenset(key[place] for key in keys), self._stored[place])
             order = seen.order(column(name), self._runner.source.decoder.kinds[name])
             ranks.append({label: rank for rank, label in enumerate(order)})
@@ -75,11 +101,10 @@ class Groups:
 
     def __iter__(self) -> Iterator[tuple[list[str], Runner]]:
         count = 0
-        for pile in buckets(self._hands):
-            for key, tickets in _split(pile):
-                yield key.split(JOINER), self._runner.subset(tickets)
-                count += 1
-            if count > MOST_GROUPS:
+        for split in self._runner.ahead(_split, buckets(self._hands)):
+            for key, tickets in split:
+                yield key.split(JOINER, len(self._by) - 1), self._runner.subset(tickets)
+            if (count := count + len(split)) > MOST_GROUPS:
                 raise _too_many()
 
 
@@ -87,18 +112,15 @@ def _too_many() -> LmfitError:
     return LmfitError(f"The limit for --by is {MOST_GROUPS:,} groups, and there are more. Use coarser groups.")
 
 
-def _split(pile: list[Ticket[_Keyed]]) -> Iterator[tuple[str, list[Ticket[Frame]]]]:
+def _split(pile: list[Ticket[_Packed]]) -> list[tuple[str, list[Ticket[Frame]]]]:
     if not fits_in_memory(pile):
-        key = pile[0].fetch().keys.texts()[0].as_py()
-        yield key, [Ticket(partial(_frame, ticket), ticket.nbytes) for ticket in pile]
-        return
-    pieces = [ticket.fetch() for ticket in pile]
-    keys = Labels.concatenate([piece.keys for piece in pieces]).compacted()
-    if len(keys.names) > MOST_GROUPS // BUCKETS * 1.2:
+        key = pile[0].fetch().keys.names[0].as_py()
+        return [(key, [Ticket(partial(_frame, ticket), ticket.nbytes) for ticket in pile])]
+    packed = _Packed.concatenate([ticket.fetch() for ticket in pile])
+    # One bucket's share of the groups shows early that there are far too many.
+    if len(packed.keys.names) > MOST_GROUPS // BUCKETS * 1.2:
         raise _too_many()
-    frame = Frame.concatenate([piece.frame for piece in pieces])
-    del pieces
-    order = np.argsort(keys.codes.astype(np.uint16), kind="stable")
-    for key, rows in zip(keys.names.to_pylist(), np.split(order, np.cumsum(np.bincount(keys.codes))), strict=False):
-        group = frame.take(rows)
-        yield key, [Ticket.of(group, group.nbytes)]
+    packed = packed.take(np.argsort(packed.keys.codes.astype(np.uint16), kind="stable"))
+    edges = pairwise([0, *np.cumsum(np.bincount(packed.keys.codes)).tolist()])
+    frames = (Ticket(partial(packed.frame, slice(start, stop)), 0) for start, stop in edges)
+    return [(key, [frame]) for key, frame in zip(packed.keys.names.to_pylist(), frames, strict=True)]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import chain
+from itertools import chain, count, pairwise
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -22,6 +22,8 @@ from lmcli.model.executors import Workers
 from lmcli.report import Note
 
 SMALL_ROWS = 100_000
+# A group's rows know their place as part number × this + position, since the first pass has no row numbers yet.
+PART_SPAN = 1 << 28
 
 T = TypeVar("T")
 Progress = Callable[[str, float | None], None]
@@ -57,12 +59,14 @@ class _Outcome(NamedTuple):
     ticket: Ticket[Frame] | None
 
 
-def _work(task: Callable[..., Any], part: Part, start: int, cells: bool, store: Shelf | None) -> list[_Outcome]:
+def _work(
+    task: Callable[..., Any], part: Part, number: int, start: int, cells: bool, store: Shelf | None
+) -> list[_Outcome]:
     outcomes, done = [], 0
     with np.errstate(all="ignore"):
         for piece in part.pieces():
             try:
-                frame = replace(piece.frame(), start=start + done)
+                frame = replace(piece.frame(), number=number, start=start + done)
                 result = task(frame, piece) if cells else task(frame)
             except RowError as error:
                 raise RowError(error.message, done + error.position) from None
@@ -99,7 +103,7 @@ class Runner:
         self._stored, self._passes, self.notes = None, 0, []
 
     def subset(self, tickets: list[Ticket[Frame]]) -> "Runner":
-        """A runner for rows taken from this one's, whose places count from the start of the input."""
+        """A runner for rows taken from this one's, whose places are in terms of PART_SPAN."""
         runner = Runner(self.source, self._workers, lambda *_: None)
         runner._stored, runner._parent = [Stored(ticket=ticket) for ticket in tickets], self
         return runner
@@ -111,9 +115,23 @@ class Runner:
 
     def place(self, position: int) -> str:
         if self._parent:
-            return self._parent.place(position)
-        start, file = self._files[bisect.bisect_right(self._files, position, key=lambda entry: entry[0]) - 1]
+            number, position = divmod(position, PART_SPAN)
+            return self._parent.place(self._parent._starts[number] + position)
+        start, file = self._file_at(position)
         return f"row {position - start + 1} of {file}"
+
+    def file_of(self, position: int) -> str:
+        return self._file_at(position)[1]
+
+    def _file_at(self, position: int) -> tuple[int, str]:
+        return self._files[bisect.bisect_right(self._files, position, key=lambda entry: entry[0]) - 1]
+
+    def ahead(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        """`map`, with a worker preparing the next result while the caller uses this one."""
+        futures = (self._workers.executor.submit(function, item) for item in items)
+        for future, _ in pairwise(chain(futures, [None])):
+            assert future
+            yield future.result()
 
     def fold(self, task: Callable[[Frame], S | None]) -> S | None:
         summaries = (summary for summary in self.map(task) if summary is not None)
@@ -152,10 +170,10 @@ class Runner:
         """Keep the workers busy, with a bounded number of parts in flight."""
         workers = self._workers
         if isinstance(parts, list) and len(parts) == 1:
-            yield parts[0], lambda: _work(task, parts[0], 0, cells, None)
+            yield parts[0], lambda: _work(task, parts[0], 0, 0, cells, None)
             return
         pending: deque[tuple[Part, Future[list[_Outcome]]]] = deque()
-        starts = iter(self._starts)
+        numbers, starts = count(), iter(self._starts)
         # Here, large parts are cut further, so that one row group can occupy every core.
         pieces = (piece for part in parts for piece in ([part.portable()] if workers.remote else part.pieces()))
         try:
@@ -164,7 +182,9 @@ class Runner:
                     done, future = pending.popleft()
                     yield done, future.result
                 if not isinstance(part, Footer) or not self._is_total(part, visit):
-                    future = workers.executor.submit(_work, task, part, next(starts, 0), cells, visit.store)
+                    future = workers.executor.submit(
+                        _work, task, part, next(numbers), next(starts, 0), cells, visit.store
+                    )
                     pending.append((part, future))
             while pending:
                 done, future = pending.popleft()

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from lmcli.data.cells import USUAL_MISSING
 from lmcli.data.frame import Frame
 from lmcli.data.labels import tidy_name
+from lmcli.data.numbers import plain_numbers
 from lmcli.errors import ROW, LmfitError, RowError, Unfittable, quoted
 from lmcli.formula.levels import Seen
 from lmcli.formula.tree import Node, column
@@ -79,12 +80,37 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
     )
 
 
+def _text_rows(name: str, frame: Frame) -> tuple[int, int, int]:
+    labels = frame.columns[name].labels
+    assert labels is not None
+    numeric = labels.lookup(~np.isnan(plain_numbers(labels.names)), False)
+    return frame.size, int(numeric.sum()), int(((labels.codes >= 0) & ~numeric).sum())
+
+
+def _refuse_numeric_part(runner: Runner, name: str) -> None:
+    """Among several files, one in which a text column holds only numbers."""
+    numbers: Counter[str] = Counter()
+    texts: Counter[str] = Counter()
+    start = 0
+    for size, numeric, textual in runner.map(partial(_text_rows, name)):
+        numbers[runner.file_of(start)] += numeric
+        texts[runner.file_of(start)] += textual
+        start += size
+    if odd := [file for file in +numbers if not texts[file]]:
+        raise LmfitError(
+            f"Column {name} holds numbers in {odd[0]}, but text in {texts.most_common(1)[0][0]}. "
+            f"Save the parts with one type, or write factor({column(name).label}) if all are categories."
+        )
+
+
 def refuse_misread(runner: Runner, node: Node, seen: Seen, rows: int) -> None:
     """For a text column that is a predictor without factor() around it."""
     names = sorted(seen.names)
     for pattern in (_NUMBER, _DATE):
         if 2 * sum(map(bool, map(re.compile(pattern).fullmatch, names))) >= len(names):
             raise not_numbers(runner, node.text, predictor=True, dates=pattern == _DATE)
+    if len(runner.source.origins) > 1 and not runner.grouped_rows and any(map(re.compile(_NUMBER).fullmatch, names)):
+        _refuse_numeric_part(runner, node.text)
     amounts = {name: match.groups() for name in names if (match := _AMOUNT.fullmatch(name)) and any(match.groups())}
     for unit, count in Counter(amounts.values()).most_common(1):
         if count > _MOST_AMOUNTS or 2 * count > rows:

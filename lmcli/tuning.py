@@ -1,0 +1,51 @@
+"""Process-wide settings for speed. They must come before numpy and pyarrow load."""
+
+import gc
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class _LeanImports:
+    """Keeps out what our libraries load but lmfit never uses."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        # patsy and pyarrow load pandas if it is installed, which doubles the time to start.
+        if name == "pandas":
+            raise ModuleNotFoundError("lmfit does not use pandas", name=name)
+        # scipy loads these through `from numpy import *`.
+        if name not in ("numpy.f2py", "numpy.testing"):
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec and spec.loader:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+        return spec
+
+
+def _reuse_memory() -> None:
+    """glibc gives each freed block back to the system, and the next then pays for a page fault on every page."""
+    if "CS_GNU_LIBC_VERSION" not in getattr(os, "confstr_names", {}):
+        return
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        # With one heap, numpy reuses what Arrow frees.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
+def tune() -> None:
+    # lmfit spreads blocks over the cores itself, and BLAS threads would make the last bits depend on their number.
+    for library in ("OPENBLAS_NUM", "MKL_NUM", "OMP_NUM", "VECLIB_MAXIMUM"):
+        os.environ[f"{library}_THREADS"] = "1"
+    sys.meta_path.insert(0, _LeanImports())
+    gc.set_threshold(100_000)
+    _reuse_memory()

@@ -1,0 +1,90 @@
+"""Parquet files give what the same values give as CSV."""
+
+import json
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.tables import assert_close, column, note_codes, write
+
+Y = np.random.default_rng(2).normal(size=24).round(3).tolist()
+SMALL = [None if i == 5 else i * 7 % 11 for i in range(24)]
+PRICES = [None if x is None else Decimal(f"{x}.{x * 9:02}") for x in SMALL]
+DAYS = [None if x is None else date(1969, 12, 25) + timedelta(x) for x in SMALL]
+MOMENTS = [None if x is None else datetime(2024, 1, 1, x, 30, tzinfo=UTC) for x in SMALL]
+WORDS = [None if x is None else ["low", "high", "Mid"][x % 3] for x in SMALL]
+COLUMNS = [
+    *((SMALL, kind) for kind in ("int8", "uint16", "int32", "uint64", "float32", "float64")),
+    (PRICES, pa.decimal128(9, 2)),
+    (DAYS, pa.date32()),
+    (DAYS, pa.date64()),
+    *((MOMENTS, pa.timestamp(unit, "Europe/Oslo")) for unit in ("s", "ms", "us", "ns")),
+    ([None if x is None else x > 4 for x in SMALL], pa.bool_()),
+    *((WORDS, kind) for kind in (pa.string(), pa.large_string(), pa.binary(), pa.dictionary(pa.int8(), pa.string()))),
+]
+
+
+def save(name, table, **options):
+    pq.write_table(pa.table(table), name, row_group_size=10, **options)
+    return name
+
+
+@pytest.mark.parametrize(("values", "kind"), COLUMNS, ids=[str(kind) for _, kind in COLUMNS])
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ factor(x)"])
+def test_types(lmfit, values, kind, formula):
+    expected = lmfit.json(write("d.csv", {"y": Y, "x": values}), formula)
+    path = save("d.parquet", {"y": Y, "x": pa.array(values, kind), "nested": [[1]] * 24})
+    assert_close(lmfit.json(path, formula), expected, abs=1e-13)
+
+
+def test_half_floats_and_durations(lmfit):
+    whole = np.arange(24) % 7
+    expected = lmfit.json(write("d.csv", {"y": Y, "x": whole}), "y ~ x")
+    for values in (whole.astype("float16"), (whole * 1000).astype("timedelta64[ms]")):
+        assert_close(lmfit.json(save("d.parquet", {"y": Y, "x": values}), "y ~ x"), expected)
+
+
+def test_an_ordered_dictionary_keeps_its_order(lmfit):
+    codes = pa.array([i * 5 % 3 + 1 for i in range(24)])
+    levels = pa.array(["unused", "low", "mid", "high"])
+    for ordered, terms in ((True, ["xmid", "xhigh"]), (False, ["xlow", "xmid"])):
+        path = save("d.parquet", {"y": Y, "x": pa.DictionaryArray.from_arrays(codes, levels, ordered=ordered)})
+        assert column(lmfit.json(path, "y ~ x")["coefficients"], "term")[1:] == terms
+
+
+def test_a_polars_enum_keeps_its_order(lmfit):
+    field = pa.field("x", pa.string(), metadata={"_PL_ENUM_VALUES2": "3;low3;Mid4;high"})
+    table = pa.table({"y": Y, "x": WORDS}, pa.schema([("y", pa.float64()), field]))
+    assert column(lmfit.json(save("d.parquet", table), "y ~ x")["coefficients"], "term")[1:] == ["xMid", "xhigh"]
+
+
+def test_a_stored_index_and_nested_columns_stay_out_of_the_dot(lmfit):
+    table = pa.table({"y": Y, "x": SMALL, "tags": [["a"]] * 24, "id": range(24)})
+    path = save("d.parquet", table.replace_schema_metadata({"pandas": json.dumps({"index_columns": ["id"]})}))
+    found = lmfit.json(path, "y ~ .")
+    assert column(found["coefficients"], "term") == ["(Intercept)", "x"]
+    assert "left_out_of_dot" in note_codes(found)
+    assert lmfit.json(path, "y ~ id")["fit"]["rank"] == 2
+    assert "list<" in lmfit.error(path, "y ~ tags")
+
+
+def test_long_ids_stay_apart(lmfit):
+    path = save("d.parquet", {"y": Y, "id": [2**62 + i % 4 for i in range(24)]})
+    assert lmfit.json(path, "y ~ 1", "--cluster", "id")["covariance"]["df"] == 3
+
+
+def test_on_a_pipe(lmfit, tmp_path):
+    path = save("d.parquet", {"y": Y, "x": WORDS})
+    assert lmfit.json("y ~ x", stdin=(tmp_path / path).read_bytes()) == lmfit.json(path, "y ~ x")
+
+
+def test_damage_is_reported(lmfit, tmp_path):
+    save("d.parquet", {"y": Y, "x": SMALL}, write_page_checksum=True, compression="none")
+    data = (tmp_path / "d.parquet").read_bytes()
+    flipped = data.replace(np.float64(Y[3]).tobytes(), np.float64(99).tobytes(), 1)
+    for damaged in (data[:-30], flipped, b""):
+        assert "bad.parquet" in lmfit.error(write("bad.parquet", damaged), "y ~ x")
