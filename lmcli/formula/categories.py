@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from lmcli.data.frame import Kind, Labels
 from lmcli.data.labels import value_names
 from lmcli.data.numbers import plain_numbers
-from lmcli.errors import suggestion
+from lmcli.errors import listed, suggestion
 from lmcli.formula.levels import MOST_COLUMNS, Seen
 from lmcli.formula.scope import Call, Function, Learning, Probe, Scope
 from lmcli.formula.transforms import moments
@@ -45,7 +45,7 @@ def _relabelled(call: Call, factor: Factor) -> Factor:
     levels = factor.stated or call.learned
     names = _names(call.scope, call["labels"], "number")
     if len(names) != len(levels):
-        raise call["labels"].error(f"There are {len(levels)} levels, but {len(names)} labels.")
+        raise call["labels"].error(f"Give one label for each level: {listed(levels)}.")
     labels = Labels(level_positions(factor.labels, levels), pa.array(levels)).renamed(pa.array(names))
     return replace(factor, labels=labels, kind="text", stated=tuple(dict.fromkeys(names)), first=None)
 
@@ -140,7 +140,9 @@ def _interval_names(breaks: list[float], digits: int, right: bool, closed: bool)
         texts = [f"{edge + 0.0:.{shown}g}".replace("inf", "Inf") for edge in breaks]
         if len(set(texts)) == len(texts):
             break
-    texts = [" Inf" if text == "Inf" else text for text in texts]
+    if (texts[0], texts[-1]) == ("-Inf", "Inf"):
+        # R pads the infinite breaks to one width.
+        texts[-1] = " Inf"
     names = [f"({low},{high}]" if right else f"[{low},{high})" for low, high in pairwise(texts)]
     if closed:
         end = 0 if right else -1

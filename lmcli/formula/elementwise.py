@@ -60,16 +60,13 @@ def _ifelse(call: Call) -> Value:
     scope = call.scope
     test = scope.numeric(call["test"])
     unknown, true = np.isnan(test.values), test.values != 0
-    branches = [scope.evaluate(call[name]) for name in ("yes", "no")]
-    if any(isinstance(branch, Factor) for branch in branches):
-        yes, no = (scope.factor(call[name]).labels for name in ("yes", "no"))
+    branches = [(node, scope.evaluate(node)) for node in (call["yes"], call["no"])]
+    if any(isinstance(value, Factor) for _, value in branches):
+        yes, no = (scope.factor(*branch).labels for branch in branches)
         both = Labels.concatenate([yes, no])
         codes = np.where(true, *np.split(both.codes, [len(yes.codes)]))
         return Factor(Labels(np.where(unknown, -1, codes), both.names), declared=True)
-    a, b = (
-        branch if isinstance(branch, Numeric) and branch.values.ndim == 1 else scope.numeric(call[name])
-        for name, branch in zip(("yes", "no"), branches, strict=True)
-    )
+    a, b = (scope.numeric(*branch) for branch in branches)
     gaps = [False if value.missing is None else value.missing for value in (test, a, b)]
     values = np.where(unknown, np.nan, np.where(true, a.values, b.values))
     missing = np.where(unknown, gaps[0], np.where(true, gaps[1], gaps[2])) & np.isnan(values)
@@ -78,7 +75,7 @@ def _ifelse(call: Call) -> Value:
 
 def _is_na(call: Call) -> Numeric:
     value = call.scope.evaluate(call["x"])
-    missing = value.missing if isinstance(value, Factor) else np.isnan(call.x.values)
+    missing = value.missing if isinstance(value, Factor) else np.isnan(call.scope.numeric(call["x"], value).values)
     return Numeric(missing.astype(float), kind="logical", finite=True)
 
 

@@ -74,14 +74,14 @@ class Evaluator(Scope):
                 result = operators.arithmetic(operator, result, self.numeric(operand), self.precise)
         return result
 
-    def factor(self, node: Node) -> Factor:
+    def factor(self, node: Node, value: Value | None = None) -> Factor:
         column = self.frame.columns.get(node.bare.text) if node.bare.kind == "name" else None
         if column is not None and column.labels is not None:
             return Factor(column.labels, column.kind)
-        value = self.evaluate(node)
+        value = value or self.evaluate(node)
         if isinstance(value, Factor):
             return value
-        value = value if value.values.ndim == 1 else self.numeric(node)
+        value = self.numeric(node, value)
         return Factor(value_labels(value.values, value.kind), value.kind)
 
     def column(self, node: Node, as_factor: bool = False) -> Value:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,7 @@ from lmcli.data.labels import collation_key
 from lmcli.data.numbers import Logical, plain_numbers
 from lmcli.formula.scope import Scope
 from lmcli.formula.tree import Node
-from lmcli.formula.values import Factor, Numeric, derived, logical
+from lmcli.formula.values import Factor, Numeric, Value, derived, logical
 
 _ARITHMETIC: dict[str, Callable[[Floats, Floats], Floats]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power,
@@ -98,15 +97,22 @@ def _compare_numbers(operator: str, a: Numeric, b: Numeric) -> Numeric:
     return logical(_COMPARISONS[operator](a.values, b.values), np.isnan(a.values) | np.isnan(b.values), [a, b])
 
 
+def _has_own_order(value: Value) -> bool:
+    """Whether < on its labels could disagree with the order of its levels."""
+    if isinstance(value, Numeric):
+        return False
+    return value.labels.ordered or value.stated is not None or (value.declared and value.kind != "number")
+
+
 def compare(scope: Scope, node: Node) -> Numeric:
     operator, sides = node.tags[0], [arg.bare for arg in node.args]
     if operator in ("==", "!=") and any(map(is_code, sides)) and any(side.kind == "name" for side in sides):
         return _compare_labels(operator, *(_code_labels(scope, side) for side in sides))
     values = [scope.evaluate(side) for side in sides]
     a, b = values
+    if operator not in ("==", "!=") and any(map(_has_own_order, values)):
+        raise node.error("Categories can be compared with == and !=, or with %in% c(...).")
     if isinstance(a, Factor) and isinstance(b, Factor):
-        if operator not in ("==", "!=") and any(f.declared or f.labels.ordered for f in (a, b)):
-            raise node.error("Categories can be compared with == and !=, or with %in% c(...).")
         return _compare_labels(operator, a.labels, b.labels)
     numbers = []
     for side, value, other in zip(sides, values, reversed(values), strict=True):
@@ -116,7 +122,7 @@ def compare(scope: Scope, node: Node) -> Numeric:
             levels = value.labels.lookup(plain_numbers(value.labels.names), np.nan)
             numbers.append(Numeric(levels, value.missing))
         else:
-            numbers.append(value if isinstance(value, Numeric) and value.values.ndim == 1 else scope.numeric(side))
+            numbers.append(scope.numeric(side, value))
     if {number.kind for number in numbers} == {"date", "timestamp"}:
         numbers = [derived(n.values * SECONDS_A_DAY, [n]) if n.kind == "date" else n for n in numbers]
     return _compare_numbers(operator, *numbers)
@@ -134,14 +140,13 @@ def member(scope: Scope, node: Node) -> Numeric:
     value, wanted = scope.evaluate(subject), scope.constants(choices)
     has_na = any(choice != choice for choice in wanted)
     codes = [item.text for item in choices.walk() if is_code(item)]
-    found = []
     if isinstance(value, Factor) or (codes and subject.bare.kind == "name"):
-        labels = scope.factor(subject).labels
+        labels = scope.factor(subject, value).labels
         texts = [c if isinstance(c, str) else f"{c:.15g}" for c in wanted] + codes
         hits = np.asarray(pc.is_in(labels.names, pa.array(texts, pa.string())))
-        found.append(labels.lookup(hits, has_na))
+        found = labels.lookup(hits, has_na)
     else:
-        value = scope.numeric(subject)
+        value = scope.numeric(subject, value)
         numbers = [_text_as(choices, c, value) if isinstance(c, str) else c for c in wanted]
-        found += [np.isin(value.values, numbers), np.isnan(value.values) & has_na]
-    return Numeric(reduce(np.logical_or, found).astype(float), kind="logical", finite=True)
+        found = np.isin(value.values, numbers) | (np.isnan(value.values) & has_na)
+    return Numeric(found.astype(float), kind="logical", finite=True)

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from lmcli.formula.values import Factor, Numeric, TextAsNumber, Value
 # What stateful calls have learned from whole columns, by the call's label. JSON can hold it.
 State = dict[str, Any]
 NAMED_CONSTANTS = {"pi": math.pi, "T": 1.0, "F": 0.0}
-_LONGEST_RANGE = 100_000
+_LONGEST_LIST = 100_000
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,11 @@ class Scope(ABC):
     def evaluate(self, node: Node) -> Value: ...
 
     @abstractmethod
-    def factor(self, node: Node) -> Factor: ...
+    def factor(self, node: Node, value: Value | None = None) -> Factor: ...
 
-    def numeric(self, node: Node) -> Numeric:
-        value = self.evaluate(node)
+    def numeric(self, node: Node, value: Value | None = None) -> Numeric:
+        """Pass the node's `value` if it is known: evaluating it again would double the work at each level."""
+        value = value or self.evaluate(node)
         if isinstance(value, Factor):
             error = node.error(f"{node.label} is text, but numbers are needed here.")
             raise TextAsNumber(str(error), node.bare.text) if node.bare.kind == "name" else error
@@ -45,11 +47,16 @@ class Scope(ABC):
         """A single value, a range such as 1:5, or several of these in c()."""
         node = node.bare
         if node.is_call("c"):
-            return [value for arg in node.args for value in self.constants(arg)]
+            values: list[float | str] = []
+            for arg in node.args:
+                values += self.constants(arg)
+                if len(values) > _LONGEST_LIST:
+                    raise node.error(f"The limit for a list is {_LONGEST_LIST:,} values.")
+            return values
         if node.is_chain(":") and len(node.args) == 2:
             first, last = map(self.number, node.args)
-            if not abs(last - first) < _LONGEST_RANGE:
-                raise node.error(f"The limit for a range is {_LONGEST_RANGE:,} values.")
+            if not abs(last - first) < _LONGEST_LIST:
+                raise node.error(f"The limit for a range is {_LONGEST_LIST:,} values.")
             return [first + math.copysign(step, last - first) for step in range(int(abs(last - first)) + 1)]
         if node.kind == "text":
             return [node.text]
@@ -123,7 +130,7 @@ class Call:
             raise self.node.error(f"{self.node.text}() needs the argument {name}.")
         return self.given[name]
 
-    @property
+    @cached_property
     def x(self) -> Numeric:
         return self.scope.numeric(self["x"])
 

@@ -78,6 +78,8 @@ class _Expansion:
     def code(self, node: Node, adding: bool) -> _Code | None:
         """None where there is no term, as in `1` or `-x`."""
         if node.kind == "group":
+            if node.args[0].is_chain("|"):
+                raise node.error("Random effects are not supported. For fixed effects, write y ~ x | group.")
             return self.code(node.args[0], adding)
         if node.kind == "dot":
             return self.sum(node, [self.variable(column(name)) for name in self.dot])
@@ -101,6 +103,8 @@ class _Expansion:
         if node.kind in ("number", "constant", "text"):
             advice = "Write a column's name in `backticks`" if node.kind == "text" else "Put arithmetic inside I()"
             raise node.error(f"{node.label} is not a term. {advice}.")
+        if node.is_call("offset") and not adding:
+            raise node.error("An offset cannot be subtracted. Put the sign inside, as in + offset(-x).")
         return self.variable(node)
 
     def operand(self, node: Node, adding: bool) -> _Code:
@@ -182,7 +186,7 @@ def expand(text: str, dot: Sequence[str]) -> Formula:
     try:
         expanded = ModelDesc.from_formula(f"0+{code.text}").rhs_termlist if code else []
     except RecursionError:
-        raise LmfitError("The formula is nested too deeply. Put the terms to remove at its end.") from None
+        raise LmfitError("Too many operators follow one another. Cross fewer terms, and remove terms last.") from None
     numbered = sorted((sorted(int(factor.code[1:]) for factor in term.factors) for term in expanded), key=len)
     if [0] in numbered:
         raise right.error(f"The response {response.label} is also a predictor. Take it out of one side.")
