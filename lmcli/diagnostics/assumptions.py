@@ -12,6 +12,7 @@ from lmcli.core.fit import Fit, solve
 from lmcli.core.quantiles import Sketch
 from lmcli.core.triangle import householder, norms
 from lmcli.diagnostics.influence import Influences, largest
+from lmcli.diagnostics.shapiro import shapiro_wilk
 from lmcli.inference.residuals import quartiles, residuals, weighted_residuals
 from lmcli.inference.summary import variance_inflation
 from lmcli.model.model import Model
@@ -135,10 +136,8 @@ def _normality(survey: _Survey, rows: int) -> Record:
     )
     if len(survey.kept) < 3 or not np.ptp(survey.kept):
         return found
-    from scipy.stats import shapiro
-
-    test = shapiro(survey.kept)
-    return found | record(shapiro=float(test.statistic), shapiro_p=float(test.pvalue))
+    shapiro, p_value = shapiro_wilk(survey.kept)
+    return found | record(shapiro=shapiro, shapiro_p=p_value)
 
 
 def collinearity(model: Model) -> list[Record]:
