@@ -35,7 +35,7 @@ def tukey_p_value(statistic: Floats, groups: int, df: int) -> Floats:
     inner integral among all pairs, and works with the upper tail throughout.
     """
     p = t_p_value(statistic, df)
-    if groups <= 2:
+    if groups <= 2 or not df:
         return p
     from scipy.interpolate import CubicSpline
 

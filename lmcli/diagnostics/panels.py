@@ -124,13 +124,17 @@ def _intervals(title: str, x_label: str, key: str, table: list[Record], referenc
     return Intervals(title, x_label, tuple(printable(row[key]) for row in table), estimate, low, high, reference)
 
 
-def _only_predictor(model: Model) -> str:
+def _only_predictor(model: Model, by_level: bool) -> str:
     kinds = model.sample.runner.source.decoder.kinds
     nodes = model.design.formula.variables[1:]
-    names = {name.text for node in nodes for name, _ in references(node) if name.text in kinds}
+    used = [(name.text, need) for node in nodes for name, need in references(node) if name.text in kinds]
+    names = {name for name, _ in used}
     if len(names) != 1:
         raise LmfitError(f"--which fit needs a formula with one predictor, and this has {len(names)}.")
-    return names.pop()
+    name = names.pop()
+    if not by_level and (kinds[name] == "text" or not any(need.values for _, need in used)):
+        raise LmfitError(f"--which fit needs {name} to be a number, or else a factor that is the only term.")
+    return name
 
 
 def _fitted_curve(model: Model, covariance: Covariance, points: Points, name: str, level: float) -> Scatter:
@@ -159,8 +163,8 @@ _DIAGNOSTIC = {"residuals": _residuals, "qq": _normal_qq, "scale-location": _sca
 
 def figure_of(model: Model, covariance: Covariance, which: Sequence[str], level: float) -> Figure:
     formula, fit = model.design.formula, model.fit
-    name = _only_predictor(model) if "fit" in which else None
     by_level = len(formula.variables) == 2 and bool(model.design.factors)
+    name = _only_predictor(model, by_level) if "fit" in which else None
     of_rows = any(panel in _DIAGNOSTIC or (panel == "fit" and not by_level) for panel in which)
     points = points_of(model, None if by_level else name) if of_rows else None
     intervals = f"{100 * level:g}% confidence intervals"
