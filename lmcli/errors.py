@@ -58,4 +58,4 @@ def suggestion(name: str, known: Iterable[str], kind: str) -> str:
     by_case = {candidate.casefold(): candidate for candidate in known}
     if near := difflib.get_close_matches(name.casefold(), by_case, n=1):
         return f"Did you mean {by_case[near[0]]}?"
-    return f"The {kind} are: {listed(by_case.values(), 20)}."
+    return f"The {kind} are: {listed(by_case.values(), 20)}." if by_case else f"There are no {kind}."

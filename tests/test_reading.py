@@ -67,7 +67,7 @@ SAME = {
     "no final line end": text().rstrip(),
     "all quoted": text(cell='"{}"'.format),
     "line breaks in a field": with_memo({3: '"two\nlines, ""quoted"""', 50: '"\n\n,,,\n"'}),
-    "a field that looks like rows": with_memo({i: '"x\n' + "1,2,Oslo,ok\n" * 40 + '"' for i in (9, 30, 59)}),
+    "a field that looks like rows": with_memo(dict.fromkeys((9, 30, 59), '"x\n' + "1,2,Oslo,ok\n" * 40 + '"')),
     "inch marks": with_memo({3: '5" nail', 31: '2"', 32: '"a,\nb"', 58: 'a""b"'}),
     "trailing separator": text(end=",\n"),
     "trailing separator in rows only": "price,size,city\n" + text(header=None, end=",\n"),

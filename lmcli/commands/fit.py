@@ -51,9 +51,12 @@ class _Job:
         covariance, notes = covariance_of(model, plan.specification.errors)
         statistics, effects = summary.fit_statistics(model, covariance), model.blocks.effects
         tests = self.tests(model, covariance, notes)
-        walds = [test["statistic"] for test in tests] + [statistics["f_statistic"]] * bool(statistics["f_df1"])
+        coefficients = summary.coefficient_table(model, covariance, self.level)
+        walds = [row["statistic"] for row in [*tests, *coefficients] if row.get("estimate", 0) is not None]
+        if statistics["f_df1"]:
+            walds.append(statistics["f_statistic"])
         content = {
-            "coefficients": summary.coefficient_table(model, covariance, self.level),
+            "coefficients": coefficients,
             "fit": statistics,
             "residuals": quartiles_if_small(model),
             "covariance": summary.covariance_record(covariance),

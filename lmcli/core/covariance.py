@@ -9,6 +9,8 @@ from lmcli.core.triangle import norms
 
 _SINGULAR = 1e-11
 _BLIND = 1e-12
+# The meat of classical errors is 1, so a variance this far below it is rounding error.
+_VANISHING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,18 @@ class Covariance:
     clusters: tuple[tuple[str, int], ...] = ()
     lags: int | None = None
 
+    @property
+    def _floor(self) -> float:
+        return 0.0 if self.meat is None else _VANISHING * float(self.meat.diagonal().max(initial=1.0))
+
     def errors(self, loadings: Floats) -> Floats:
         """The standard error of each row of loadings."""
         lengths = norms(loadings, axis=1)
         if self.meat is None:
             return self.sigma * lengths
         unit = loadings / np.where(lengths > 0, lengths, 1.0)[:, None]
-        variances = np.einsum("ij,ij->i", unit @ self.meat, unit).clip(min=0)
+        variances = np.einsum("ij,ij->i", unit @ self.meat, unit)
+        variances[(variances <= self._floor) & (lengths > 0)] = np.nan
         if self.blind is not None:
             variances[np.einsum("ij,ij->i", unit @ self.blind, unit) > _BLIND] = np.nan
         errors: Floats = self.sigma * lengths * np.sqrt(variances)
@@ -46,6 +53,6 @@ class Covariance:
         meat = directions.T @ self.meat @ directions
         eigenvalues = np.linalg.eigvalsh(meat)
         blind = self.blind is not None and np.trace(directions.T @ self.blind @ directions) > _BLIND
-        if blind or eigenvalues[0] <= _SINGULAR * max(eigenvalues[-1], self.meat.diagonal().max() * 1e-3):
+        if blind or eigenvalues[0] <= max(_SINGULAR * eigenvalues[-1], self._floor):
             return np.full(len(values), np.nan)
         return np.linalg.solve(np.linalg.cholesky(meat), values / np.float64(self.sigma))

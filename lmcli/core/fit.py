@@ -16,6 +16,7 @@ EPSILON = float(np.finfo(float).eps)
 # Row-wise products that cancel more than this are formed in extra precision.
 _TOLERABLE_CANCELLATION = 1e5
 _NEGLIGIBLE_SHARE = 1e-9
+_COLUMNS_AT_ONCE = 64
 _OUT_OF_RANGE = "The fit needs numbers beyond 1e308. Rescale the largest or smallest columns, as in I(x / 1e100)."
 
 
@@ -88,6 +89,11 @@ class Fit:
         """The classical standard errors, over sigma."""
         return norms(self.inverse, axis=1)
 
+    @property
+    def exact(self) -> bool:
+        """Whether the residuals are no more than the rounding of the data."""
+        return bool(self.residual_norm <= 2 * EPSILON * (self.lengths @ np.abs(self.transform.high[:, -1])))
+
     @cached_property
     def cancels(self) -> bool:
         """Whether a row times `transform` loses too many digits in plain doubles."""
@@ -114,15 +120,15 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     size = len(triangle.shift)
     r: Floats = np.zeros((size, size))
     r[: len(triangle.r)] = triangle.r
-    unshifted = r.copy()
-    unshifted[0] += r[0, 0] * triangle.shift
-    lengths, centred_lengths = norms(unshifted), norms(r)
+    first_row, centred_lengths = r[0] + r[0, 0] * triangle.shift, norms(r)
+    lengths = np.hypot(first_row, norms(r[1:]))
     if not np.isfinite(lengths).all():
         raise LmfitError(_OUT_OF_RANGE)
     noise = rounding_noise(lengths, centred_lengths, triangle.rows) + triangle.noise
     noise[: int(intercept)] = 0.0
     scale = np.ldexp(1.0, np.frexp(centred_lengths)[1])
-    kept, r, inverse = echelon(r / scale, noise / scale)
+    r /= scale
+    kept, r, inverse = echelon(r, noise / scale)
     rank = len(kept)
     if norms(r[int(intercept) :, -1]) <= noise[-1] / scale[-1]:
         r[int(intercept) :, -1] = 0.0
@@ -138,19 +144,21 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     combinations[dependent, np.arange(rank, size)] = 1.0
     error = _expected_error(inverse, combinations[:, -1], kept, residual_norm, triangle.rows)
     combinations[:, rank:] *= scale[dependent]
-    high, low = _unshifted(combinations / scale[:, None], triangle.shift)
+    del inverse
+    combinations /= scale[:, None]
+    high, low = _unshifted(combinations, triangle.shift)
     if not np.isfinite(high).all():
         raise LmfitError(_OUT_OF_RANGE)
-    solved = np.append(np.arange(rank), size - 1)
-    r = r[:rank] * scale
-    r[: int(intercept)] = unshifted[: int(intercept)]
+    solved = np.append(np.arange(rank), size - 1) if rank < size - 1 else slice(None)
+    r *= scale
+    r[: int(intercept)] = first_row
     return Fit(
         rows=triangle.rows,
         intercept=intercept,
         kept=kept,
-        r=r[:, kept],
+        r=r[:rank, kept],
         transform=Pair(high[:, solved], low[:, solved]),
-        effects=r[:, -1],
+        effects=r[:rank, -1].copy(),
         residual_norm=residual_norm * float(scale[-1]),
         null_space=without_rounding(high[:-1, rank:-1], lengths[:-1]),
         lengths=lengths,
@@ -176,10 +184,11 @@ def orthogonal(rows: Floats, combinations: Floats) -> Mask:
 
 def _unshifted(combinations: Floats, shift: Floats) -> tuple[Floats, Floats]:
     """Restate combinations of shifted columns for the columns as given. Only the intercept's row changes."""
-    low = np.zeros_like(combinations)
-    if shift.any():
-        weights = np.append(1.0, -shift[1:])[None]
-        combinations[:1], low[:1] = compensated.matmul(Pair(weights), Pair(combinations))
+    low = np.zeros(combinations.shape)
+    weights = Pair(np.append(1.0, -shift[1:])[None])
+    for start in range(0, len(shift) if shift.any() else 0, _COLUMNS_AT_ONCE):
+        columns = slice(start, start + _COLUMNS_AT_ONCE)
+        combinations[:1, columns], low[:1, columns] = compensated.matmul(weights, Pair(combinations[:, columns]))
     return combinations, low
 
 
@@ -187,9 +196,11 @@ def _expected_error(inverse: Floats, residual: Floats, kept: Integers, norm: flo
     """First-order effect of one rounding in each unit column, relative to each coefficient and to sigma."""
     if not len(kept) or not np.any(residual[:-1]):
         return 0.0
-    spread = np.sqrt(np.square(inverse).sum(axis=1))
+    spread = norms(inverse, axis=1)
     through_fit = float(np.linalg.norm(residual))
-    errors = EPSILON * spread * (through_fit + norm * spread.max())
-    # A coefficient that is small by chance has no digits worth refining.
-    sizes = np.maximum(np.abs(residual[kept]), 0.25 * spread * norm / rows**0.5)
-    return max(float((errors / sizes).max()), EPSILON * through_fit / norm) if norm else np.inf
+    # The residuals meet each row's own rounding, so that error averages out over many rows.
+    through_residuals = norm * spread.max() * min(1.0, 16 / rows**0.5)
+    # A coefficient that is small by chance, next to its standard error, has no digits worth refining.
+    sizes, errors = np.abs(residual[kept]) / spread, norm / rows**0.5
+    relative = through_fit / sizes.clip(min=errors / 4) + through_residuals / sizes.clip(min=errors / 1000)
+    return EPSILON * max(float(relative.max()), through_fit / norm) if norm else np.inf

@@ -34,14 +34,13 @@ def rounding_noise(raw_lengths: Floats, centred_lengths: Floats, rows: int) -> F
 
 
 def echelon(r: Floats, noise: Floats) -> Echelon:
-    """Reduce a square triangle with columns of about unit length, passing over aliased columns."""
+    """Reduce a square triangle with columns of about unit length in place, passing over aliased columns."""
     width = len(r) - 1
     start = _first(np.abs(r.diagonal()[:width]) <= noise[:width])
     inverse = np.zeros((width, width))
     inverse[:start, :start] = invert(r[:start, :start])
     start = _first(~(noise[:start] @ np.abs(inverse[:start, :start]) < 1))
     kept = list(range(start))
-    r = r.copy()
     for column in range(start, width):
         rank = len(kept)
         rest = r[rank : column + 1, column:]

@@ -22,12 +22,13 @@ def norms(matrix: Floats, axis: int = 0) -> Floats:
     if matrix.size <= _FEW_CELLS:
         lengths: Floats = np.hypot.reduce(matrix, axis=axis, initial=0.0)
         return lengths
-    lengths = np.sqrt(np.vecdot(matrix, matrix, axis=axis))
-    if np.all((lengths > 1e-140) & (lengths < 1e140)):
+    columns = matrix.T if axis else matrix
+    lengths = np.sqrt(np.einsum("i...,i...->...", columns, columns))
+    if lengths.max() < 1e140 and lengths.min() > 1e-140:
         return lengths
-    scale = np.abs(matrix).max(axis=axis, keepdims=True, initial=np.finfo(float).tiny)
-    lengths = np.sqrt(np.square(matrix / scale).sum(axis=axis)) * scale.squeeze(axis)
-    return lengths
+    scale = np.abs(columns).max(axis=0, initial=np.finfo(float).tiny)
+    scaled = columns / scale
+    return np.asarray(np.sqrt(np.einsum("i...,i...->...", scaled, scaled)) * scale)
 
 
 def invert(triangle: Floats) -> Floats:

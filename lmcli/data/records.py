@@ -42,10 +42,20 @@ def _one_of(codes: np.ndarray, wanted: bytes) -> Mask:
     return table.take(codes)
 
 
-def quoted_fields(data: bytes, separators: bytes, start: int = 0) -> Quoted:
-    """`start` must be outside any quoted field."""
+def _quotes(data: bytes, separators: bytes, start: int = 0) -> tuple[Integers, bool]:
+    """Where the quotes are, and whether they simply pair up, as those of a program's output do."""
     codes = np.frombuffer(data, np.uint8)
     quotes = np.flatnonzero(codes[start:] == _QUOTE) + start
+    outside = (codes.take(quotes[side::2] + step, mode="clip") for side, step in ((0, -1), (1, 1)))
+    return quotes, len(quotes) % 2 == 0 and all(_one_of(beside, separators + b'"\r\n').all() for beside in outside)
+
+
+def quoted_fields(data: bytes, separators: bytes, start: int = 0) -> Quoted:
+    """`start` must be outside any quoted field. A doubled quote may show as the end of one field and a new one."""
+    codes = np.frombuffer(data, np.uint8)
+    quotes, paired = _quotes(data, separators, start)
+    if paired:
+        return Quoted(quotes[::2], quotes[1::2])
     gaps = np.diff(quotes, prepend=-2, append=-2) != 1
     first, last = quotes[gaps[:-1]], quotes[gaps[1:]]
     odd = (last - first) & 1 == 0
@@ -148,6 +158,8 @@ def rows_before(data: bytes, separators: bytes, position: int) -> int:
 
 def stray_quote(data: bytes, separators: bytes) -> int | None:
     """Where a quote opens and swallows later rows: it never closes, or it closes in mid-field."""
+    if _quotes(data, separators)[1]:
+        return None
     opens, closes = quoted_fields(data, separators)
     breaks = _line_breaks(data)
     multiline = np.searchsorted(breaks, opens) < np.searchsorted(breaks, closes)

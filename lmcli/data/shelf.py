@@ -12,10 +12,11 @@ import numpy as np
 
 from lmcli.arrays import Integers
 from lmcli.data.cells import bytes_of
-from lmcli.data.frame import Labels
+from lmcli.data.frame import Arrow, Labels
 from lmcli.data.streams import scratch_error
 
 MEMORY_BUDGET = 96 << 20
+_HASHED_AT_ONCE = 4096
 _BUCKET_BITS = 4
 BUCKETS = 1 << _BUCKET_BITS
 
@@ -35,8 +36,8 @@ class Ticket(Generic[T]):
 class Shelf:
     """The file has no name, so nothing is left behind, and only this process writes what it unpickles."""
 
-    def __init__(self) -> None:
-        self._room = MEMORY_BUDGET
+    def __init__(self, in_memory: bool = True) -> None:
+        self._room = MEMORY_BUDGET if in_memory else 0
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
@@ -77,9 +78,11 @@ class Keyed(Protocol):
 K = TypeVar("K", bound=Keyed)
 
 
-def _hashes(labels: Labels) -> Integers:
+def _hashes(names: Arrow) -> Integers:
     """A hash of each name that is the same in every process."""
-    offsets, data = bytes_of(labels.names)
+    if len(names) > _HASHED_AT_ONCE:
+        return np.concatenate([_hashes(names[i : i + _HASHED_AT_ONCE]) for i in range(0, len(names), _HASHED_AT_ONCE)])
+    offsets, data = bytes_of(names)
     place = np.arange(len(data), dtype=np.uint64) - np.repeat(offsets[:-1], np.diff(offsets)).astype(np.uint64)
     terms = _mixed(np.frombuffer(data, np.uint8) + (place << np.uint64(8)))
     return _mixed(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[offsets]))
@@ -93,7 +96,7 @@ def _mixed(bits: Integers) -> Integers:
 
 def deal(piece: K, shelf: Shelf, depth: int = 0) -> dict[int, Ticket[K]]:
     """Shelve rows in buckets by their keys, in their order."""
-    digits = (_hashes(piece.keys) >> np.uint64(depth * _BUCKET_BITS)) & np.uint64(BUCKETS - 1)
+    digits = (_hashes(piece.keys.names) >> np.uint64(depth * _BUCKET_BITS)) & np.uint64(BUCKETS - 1)
     bucket_of = piece.keys.lookup(digits.astype(np.uint8), 0)
     order = np.argsort(bucket_of, kind="stable")
     dealt = {}
@@ -119,7 +122,7 @@ def buckets(hands: Iterable[dict[int, Ticket[K]]], depth: int = 0) -> Iterator[l
         if fits_in_memory(pile) or depth == 15 or _one_key(pile):
             yield pile
         else:
-            shelf = Shelf()
+            shelf = Shelf(in_memory=False)
             yield from buckets((deal(ticket.fetch(), shelf, depth + 1) for ticket in pile), depth + 1)
 
 

@@ -164,7 +164,7 @@ def diagnose(model: Model) -> tuple[Record, list[Note]]:
         max_stud_residual=studentized,
         max_vif=np.fmax.reduce(variance_inflation(fit), initial=np.nan) if fit.intercept else None,
     )
-    if fit.sigma > 0:
+    if fit.sigma > 0 and not fit.exact:
         found |= _breusch_pagan(model) | _reset(model, highest, -lowest) | _normality(survey, fit.rows)
     row, cooks, leverages, residual = survey.influential.T
     notes = []

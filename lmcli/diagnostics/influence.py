@@ -36,9 +36,8 @@ class Influences:
     @classmethod
     def of(cls, model: Model) -> "Influences":
         fit = model.fit
-        return cls(
-            Basis.of(fit, model.layout), model.design.formula.response.label, fit.sigma, fit.rank, fit.df_residual
-        )
+        sigma = 0.0 if fit.exact else fit.sigma
+        return cls(Basis.of(fit, model.layout), model.design.formula.response.label, sigma, fit.rank, fit.df_residual)
 
     def observed(self, rows: Rows) -> Floats:
         response = rows.values[self.response]

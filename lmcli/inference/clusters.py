@@ -21,6 +21,8 @@ from lmcli.model.rows import Rows
 from lmcli.report import Note
 
 FEW_CLUSTERS = 30
+# The hash table that matches clusters takes more room than their sums.
+_MOST_HELD = 400_000
 
 
 @dataclass(frozen=True)
@@ -74,21 +76,23 @@ def _combined(pieces: Sequence[_Scores]) -> _Scores:
 
 
 class _Tally:
-    """Combines pieces once they outweigh what it holds, and shelves the totals if they outgrow memory."""
+    """Combines pieces once they outweigh what it holds, and shelves all of them once the totals outgrow memory."""
 
     def __init__(self) -> None:
         self._pieces: list[_Scores] = []
         self._bytes = 0
-        self._shelf = shelf.Shelf()
+        self._shelf = shelf.Shelf(in_memory=False)
         self._dealt: list[dict[int, shelf.Ticket[_Scores]]] = []
 
     def add(self, piece: _Scores) -> None:
         self._pieces.append(piece)
         self._bytes += piece.nbytes
-        if self._bytes > max(shelf.MEMORY_BUDGET // 4, 2 * self._pieces[0].nbytes):
+        if self._dealt:
+            self._shelve()
+        elif self._bytes > max(shelf.MEMORY_BUDGET // 4, 2 * self._pieces[0].nbytes):
             total = _combined(self._pieces)
             self._pieces, self._bytes = [total], total.nbytes
-            if total.nbytes > shelf.MEMORY_BUDGET // 2:
+            if total.nbytes > shelf.MEMORY_BUDGET // 2 or len(total.keys.names) > _MOST_HELD:
                 self._shelve()
 
     def _shelve(self) -> None:
@@ -100,7 +104,6 @@ class _Tally:
         if not self._dealt:
             total = _combined(self._pieces)
             return total.gram(), len(total.keys.codes)
-        self._shelve()
         meat, count = np.zeros(()), 0
         for pile in shelf.buckets(self._dealt):
             total = _combined([ticket.fetch() for ticket in pile])

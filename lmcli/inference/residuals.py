@@ -17,7 +17,7 @@ _QUARTILES = np.linspace(0, 1, 5)
 
 
 def residuals(fit: Fit, block: Block) -> Floats:
-    if not fit.residual_norm:
+    if fit.exact:
         return np.zeros(block.rows)
     high, low = map(np.asarray, fit.transform)
     return block.times(Pair(high[:, -1:], low[:, -1:]), fit.cancels)[:, 0]

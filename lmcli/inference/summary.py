@@ -134,7 +134,7 @@ def fit_notes(model: Model) -> list[Note]:
         notes.append(Note("no_residual_df", "There are no residual degrees of freedom, so errors are undefined."))
     elif not _total_norm(model):
         notes.append(Note("constant_response", "The response is constant, so R-squared and tests are undefined."))
-    elif fit.residual_norm <= 2 * EPSILON * (fit.lengths @ np.abs(fit.transform.high[:, -1])):
+    elif fit.exact:
         notes.append(Note("perfect_fit", "The fit is exact up to rounding, so errors and tests mean little."))
     inflation = variance_inflation(fit)
     if (near := np.flatnonzero(inflation > NEAR_SINGULAR)).size:
@@ -157,4 +157,6 @@ def singular_note(covariance: Covariance, statistics: list[float | None]) -> lis
     if covariance.meat is None or None not in statistics:
         return []
     cause = "too few clusters for the coefficients tested" if covariance.clusters else "rows that are fitted exactly"
-    return [Note("singular_covariance", f"A Wald F is undefined, because its covariance is singular ({cause}).")]
+    return [
+        Note("singular_covariance", f"A Wald F or an error is undefined, because the covariance is singular ({cause}).")
+    ]

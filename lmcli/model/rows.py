@@ -11,12 +11,13 @@ from lmcli.data.frame import Frame, Labels
 from lmcli.errors import ROW, RowError, counted, listed
 from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.scope import State
-from lmcli.formula.tree import Node
+from lmcli.formula.tree import Node, written_name
 from lmcli.formula.values import Numeric, Value
 from lmcli.report import Note, Record
 
 # The most numbers that one block may hold.
 BLOCK_CELLS = 1 << 21
+_DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "np.log": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
 
 
 @dataclass(frozen=True)
@@ -110,13 +111,13 @@ def refuse_infinite(node: Node, value: Numeric, positions: Integers, frame: Fram
     columns = {name.text: frame.columns[name.text] for name, _ in references(node) if name.text in frame.columns}
     inputs = {name: column.values[source] for name, column in columns.items() if column.values is not None}
     cause = "" if node.kind == "name" else listed(f"{name} = {number:g}" for name, number in inputs.items())
-    name = Node("name", next(iter(inputs), "x")).label
-    example = f"abs({name}) < Inf" if np.isinf(list(inputs.values())).any() else f"{name} > 0"
-    raise RowError(
-        f"{node.label} is {what} in {ROW}{cause and ', where ' + cause}. "
-        f"Leave such rows out with --where, as in --where '{example}'.",
-        int(positions[row]),
+    conditions = [f"abs({written_name(name)}) < Inf" for name, number in inputs.items() if np.isinf(number)]
+    conditions += [f"{call.args[0].label} {_DOMAINS[call.text]}" for call in node.walk() if call.is_call(*_DOMAINS)]
+    example = f", as in --where '{conditions[0]}'" if conditions else ""
+    message = (
+        f"{node.label} is {what} in {ROW}{cause and ', where ' + cause}. Leave such rows out with --where{example}."
     )
+    raise RowError(message, int(positions[row]))
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ class Runner:
         self._files: list[tuple[int, str]] = []
         self._parent: Runner | None = None
         self._passes = 0
-        self._rows = 0
+        self._rows = self._before = 0
 
     def forget(self) -> None:
         """The columns will be decoded differently from now on."""
@@ -113,18 +113,21 @@ class Runner:
         """For a group, the rows of the whole input."""
         return self._parent._rows if self._parent else 0
 
+    @property
+    def file(self) -> str:
+        """That of the frame whose result `map` gave last."""
+        return self._file_at(self._before)[1]
+
     def place(self, position: int) -> str:
-        if self._parent:
-            number, position = divmod(position, PART_SPAN)
-            return self._parent.place(self._parent._starts[number] + position)
-        start, file = self._file_at(position)
-        return f"row {position - start + 1} of {file}"
+        """Name a row of the frame whose result `map` gave last."""
+        whole = self._parent or self
+        number, within = divmod(position, PART_SPAN)
+        row = (whole._starts[number] if self._parent else self._before) + within
+        start, file = whole._file_at(row)
+        return f"row {row - start + 1} of {file}"
 
-    def file_of(self, position: int) -> str:
-        return self._file_at(position)[1]
-
-    def _file_at(self, position: int) -> tuple[int, str]:
-        return self._files[bisect.bisect_right(self._files, position, key=lambda entry: entry[0]) - 1]
+    def _file_at(self, row: int) -> tuple[int, str]:
+        return self._files[bisect.bisect_right(self._files, row, key=lambda entry: entry[0]) - 1]
 
     def ahead(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """`map`, with a worker preparing the next result while the caller uses this one."""
@@ -151,12 +154,14 @@ class Runner:
             if reading and (not self._files or self._files[-1][1] != part.file):
                 self._files.append((visit.rows, part.file))
                 visit.sums = {}
+            self._before = visit.rows
             try:
                 outcomes = future()
             except RowError as error:
-                raise error.at(self.place(error.position + (0 if self._parent else visit.rows))) from None
+                raise error.at(self.place(error.position)) from None
             visit.starts.append(visit.rows)
             for outcome in outcomes:
+                self._before = visit.rows
                 visit.record(part, outcome, self.keep)
                 self._progress("Reading" if self._passes == 1 else f"Pass {self._passes}", part.progress)
                 yield outcome.result

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,7 +13,7 @@ from lmcli.data.cells import USUAL_MISSING
 from lmcli.data.frame import Frame
 from lmcli.data.labels import tidy_name
 from lmcli.data.numbers import plain_numbers
-from lmcli.errors import ROW, LmfitError, RowError, Unfittable, quoted
+from lmcli.errors import LmfitError, Unfittable, quoted
 from lmcli.formula.levels import Seen
 from lmcli.formula.tree import Node, column
 from lmcli.model.runner import Runner
@@ -24,25 +25,28 @@ _AMOUNT = re.compile(rf"[+−-]?([$€£¥₹(]|[A-Z]{{3}} |R\$ ?)? ?{_NUMBER}\s
 _MOST_AMOUNTS = 20
 
 
-def _find_stray(name: str, pattern: str, frame: Frame) -> None:
+class _Stray(NamedTuple):
+    value: str
+    place: str
+    # Whether its part has no cell that does fit.
+    typical: bool
+
+
+def _find_stray(name: str, pattern: str, frame: Frame) -> tuple[str, int, bool] | None:
     labels = frame.columns[name].labels
     assert labels is not None
-    usual = "|".join(map(re.escape, USUAL_MISSING))
-    fits = np.asarray(pc.match_substring_regex(labels.names, f"^(?:{pattern}|(?i:{usual}))$"))
-    if (strays := labels.lookup(~fits, False)).any():
-        row = int(strays.argmax())
-        raise RowError(labels.names[labels.codes[row]].as_py() + "\n" + ROW, int(frame.positions[row]))
+    usual = "(?i)" + "|".join(map(re.escape, USUAL_MISSING))
+    fits, missing = (np.asarray(pc.match_substring_regex(labels.names, f"^(?:{p})$")) for p in (pattern, usual))
+    if not (strays := labels.lookup(~fits & ~missing, False)).any():
+        return None
+    row = int(strays.argmax())
+    return labels.names[labels.codes[row]].as_py(), int(frame.positions[row]), not fits.any() and strays.sum() > 1
 
 
-def _first_stray(runner: Runner, name: str, pattern: str) -> tuple[str, str] | None:
-    """The first cell that does not fit a pattern, and its place."""
-    try:
-        runner.fold(partial(_find_stray, name, pattern))
-    except LmfitError as found:
-        if not isinstance(found.__context__, RowError) or not found.__context__.message.endswith(ROW):
-            raise
-        value, _, place = str(found).rpartition("\n")
-        return value, place
+def _first_stray(runner: Runner, name: str, pattern: str) -> _Stray | None:
+    """The first cell that does not fit a pattern."""
+    for value, position, typical in filter(None, runner.map(partial(_find_stray, name, pattern))):
+        return _Stray(value, runner.place(position), typical)
     return None
 
 
@@ -51,7 +55,7 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
     label, kind = column(name).label, "dates" if dates else "numbers"
     categories = f" If the values are categories, write factor({label})." if predictor else ""
     if stray := _first_stray(runner, name, _DATE if dates else _NUMBER):
-        value, place = stray
+        value, place, typical = stray
         if tidy_name(value).casefold() == name.casefold():
             return LmfitError(f"The header is repeated in {place}: column {name} has {quoted(value)}. Remove that row.")
         if not dates and _AMOUNT.fullmatch(value):
@@ -59,6 +63,8 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
                 f"Column {name} should hold numbers, but has {quoted(value)} in {place}. "
                 f"Write plain numbers, without units, or use --na for a missing value.{categories}"
             )
+        if typical and place.startswith("row 1 "):
+            return LmfitError(f"Column {name} is text, such as {quoted(value)} in {place}, but {kind} are needed.")
         units = " If that row holds units, remove it." if place.startswith("row 1 ") else ""
         return LmfitError(
             f"Column {name} should hold {kind}, but has the text {quoted(value)} in {place}.{units} "
@@ -72,7 +78,7 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
     if odd := _first_stray(runner, name, r"[+-]?\d*\.?\d*(?:[eE][+-]?\d+)?"):
         return LmfitError(
             f"Column {name} writes its numbers in more than one way, or not as --decimal and --thousands say: "
-            f"it has {quoted(odd[0])} in {odd[1]}. Write them all alike.{categories}"
+            f"it has {quoted(odd.value)} in {odd.place}. Write them all alike.{categories}"
         )
     return LmfitError(
         f"Column {name} holds numbers that are stored as text, or are not as --decimal says. "
@@ -80,22 +86,20 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
     )
 
 
-def _text_rows(name: str, frame: Frame) -> tuple[int, int, int]:
+def _text_rows(name: str, frame: Frame) -> tuple[int, int]:
     labels = frame.columns[name].labels
     assert labels is not None
     numeric = labels.lookup(~np.isnan(plain_numbers(labels.names)), False)
-    return frame.size, int(numeric.sum()), int(((labels.codes >= 0) & ~numeric).sum())
+    return int(numeric.sum()), int(((labels.codes >= 0) & ~numeric).sum())
 
 
 def _refuse_numeric_part(runner: Runner, name: str) -> None:
     """Among several files, one in which a text column holds only numbers."""
     numbers: Counter[str] = Counter()
     texts: Counter[str] = Counter()
-    start = 0
-    for size, numeric, textual in runner.map(partial(_text_rows, name)):
-        numbers[runner.file_of(start)] += numeric
-        texts[runner.file_of(start)] += textual
-        start += size
+    for numeric, textual in runner.map(partial(_text_rows, name)):
+        numbers[runner.file] += numeric
+        texts[runner.file] += textual
     if odd := [file for file in +numbers if not texts[file]]:
         raise LmfitError(
             f"Column {name} holds numbers in {odd[0]}, but text in {texts.most_common(1)[0][0]}. "
