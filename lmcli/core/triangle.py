@@ -20,10 +20,10 @@ _SHIFT_SAMPLE = 64
 def norms(matrix: Floats, axis: int = 0) -> Floats:
     """Euclidean lengths whose squares may overflow or vanish."""
     if matrix.size <= _FEW_CELLS:
-        lengths: Floats = np.hypot.reduce(matrix, axis=axis, initial=0.0)
-        return lengths
+        short: Floats = np.hypot.reduce(matrix, axis=axis, initial=0.0)
+        return short
     columns = matrix.T if axis else matrix
-    lengths = np.sqrt(np.einsum("i...,i...->...", columns, columns))
+    lengths: Floats = np.sqrt(np.einsum("i...,i...->...", columns, columns))
     if lengths.max() < 1e140 and lengths.min() > 1e-140:
         return lengths
     scale = np.abs(columns).max(axis=0, initial=np.finfo(float).tiny)

@@ -10,7 +10,7 @@ from pyarrow import csv
 from lmcli.data import records
 from lmcli.data.cells import Cells
 from lmcli.data.dialect import Dialect
-from lmcli.data.frame import Arrow
+from lmcli.data.frame import Arrow, one_array
 from lmcli.errors import ROW, LmfitError, RowError, counted, quoted
 
 _MOST_SPELLINGS = 200
@@ -62,7 +62,7 @@ class CsvParser:
             raise self._ragged_row(data) from None
         if b'"' in data and (last or records.count_lines(data) != len(table)):
             self._refuse_stray_quote(data)
-        arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        arrays = list(map(one_array, table.columns))
         if self._dialect.trailing and (extra := pc.match_substring_regex(arrays[-1], r"\S")).true_count:
             raise RowError(f"There is a field beyond the header's last in {ROW}.", int(np.argmax(extra)))
         return dict(zip(self._included, arrays, strict=True))

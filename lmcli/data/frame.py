@@ -15,6 +15,11 @@ Kind = Literal["number", "logical", "text", "date", "timestamp"]
 Arrow = Any
 
 
+def one_array(chunks: Arrow) -> Arrow:
+    """`combine_chunks` would copy a lone chunk too."""
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
 @dataclass(frozen=True)
 class Need:
     """What a column is read for. Text always gives labels; other kinds give either or both."""

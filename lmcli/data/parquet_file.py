@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from lmcli.arrays import Floats
 from lmcli.data.decode import Decoder, labels_of
-from lmcli.data.frame import Arrow, Column, Frame, Kind, Labels
+from lmcli.data.frame import Arrow, Column, Frame, Kind, Labels, one_array
 from lmcli.data.header import Header
 from lmcli.data.part import Part
 from lmcli.data.streams import Origin
@@ -76,7 +76,8 @@ def _values(array: Arrow) -> Floats:
         ticks = array.view(pa.int64() if type.bit_width == 64 else pa.int32())
         seconds, rest = np.divmod(ticks.fill_null(0).to_numpy(), _PER_SECOND[type.unit])
         return np.where(array.is_null(), np.nan, seconds + rest / _PER_SECOND[type.unit])
-    values: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    array = array if pa.types.is_float64(type) else array.cast(pa.float64(), safe=False)
+    values: Floats = array.to_numpy(zero_copy_only=False)
     return values
 
 
@@ -91,7 +92,8 @@ def _enum_order(field: Any) -> list[str] | None:
     return names or None
 
 
-def _column(name: str, array: Arrow, stored: Any, decoder: Decoder) -> Column:
+def _column(name: str, chunks: Arrow, stored: Any, decoder: Decoder) -> Column:
+    array = one_array(chunks)
     if decoder.kinds[name] == "text":
         if isinstance(array, pa.ExtensionArray):
             ids = Labels.of(array.storage)
@@ -115,46 +117,50 @@ def _as_text(labels: Labels) -> Labels:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch(Part):
-    batch: Arrow = field(repr=False)
-    fields: dict[str, Any]
-    decoder: Decoder
+class RowGroups(Part):
+    """Small row groups, which a worker reads together, or a large one, which is read in batches of `most_rows`."""
 
-    def frame(self) -> Frame:
-        columns = {name: _column(name, self.batch[f.name], f, self.decoder) for name, f in self.fields.items()}
-        return Frame(len(self.batch), columns | self.decoder.constant_columns(self.constants, len(self.batch)))
-
-    def cells(self) -> Arrow:
-        return pa.Table.from_batches([self.batch])
-
-
-@dataclass(frozen=True, kw_only=True)
-class RowGroup(Part):
     location: Any
-    group: int
+    groups: list[int]
+    rows: int
+    most_rows: int
     fields: dict[str, Any]
     decoder: Decoder
     every_column: bool
     metadata: Any = field(default=None, repr=False)
+    table: Arrow | None = field(default=None, repr=False)
 
-    def portable(self) -> "RowGroup":
+    def portable(self) -> "RowGroups":
         return replace(self, metadata=None)
 
+    def _reader(self) -> tuple[Any, list[str] | None]:
+        if self.every_column:
+            return _open(self.location, metadata=self.metadata), None
+        used = {stored.name: stored.type for stored in self.fields.values()}
+        texts = [name for name, type in used.items() if _is_plain_text(type)]
+        return _open(self.location, metadata=self.metadata, read_dictionary=texts), list(used)
+
     def pieces(self) -> Iterator[Part]:
-        used = list({stored.name: None for stored in self.fields.values()})
-        texts = [stored.name for stored in self.fields.values() if _is_plain_text(stored.type)]
-        rows = min(BATCH_ROWS, max(_BATCH_CELLS // max(1, len(used)), 2 * len(used)))
+        if self.table is not None or self.rows <= self.most_rows:
+            # A spooled pipe has one position, so workers cannot share it.
+            yield self if isinstance(self.location, str) else replace(self, table=self.cells())
+            return
         with _damage(self.file):
-            file = _open(self.location, metadata=self.metadata, read_dictionary=None if self.every_column else texts)
-            for batch in file.iter_batches(rows, [self.group], None if self.every_column else used):
-                yield Batch(
-                    batch=batch,
-                    fields=self.fields,
-                    decoder=self.decoder,
-                    file=self.file,
-                    progress=self.progress,
-                    constants=self.constants,
-                )
+            file, columns = self._reader()
+            for batch in file.iter_batches(self.most_rows, self.groups, columns):
+                yield replace(self, table=pa.Table.from_batches([batch]))
+
+    def cells(self) -> Arrow:
+        if self.table is not None:
+            return self.table
+        with _damage(self.file):
+            file, columns = self._reader()
+            return file.read_row_groups(self.groups, columns, use_threads=False)
+
+    def frame(self) -> Frame:
+        table = self.cells()
+        columns = {name: _column(name, table[f.name], f, self.decoder) for name, f in self.fields.items()}
+        return Frame(len(table), columns | self.decoder.constant_columns(self.constants, len(table)))
 
 
 class ParquetFile:
@@ -184,14 +190,31 @@ class ParquetFile:
 
     def parts(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> Iterator[Part]:
         fields = {name: self.schema.field(position) for name, position in positions.items()}
-        groups = self._metadata.num_row_groups
-        for group in range(groups):
-            yield RowGroup(
+        most_rows = min(BATCH_ROWS, max(_BATCH_CELLS // max(1, len(fields)), 2 * len(fields)))
+        count = self._metadata.num_row_groups
+        for groups, rows in _runs([self._metadata.row_group(i).num_rows for i in range(count)], most_rows):
+            yield RowGroups(
                 location=self._location,
-                group=group,
+                groups=groups,
+                rows=rows,
+                most_rows=most_rows,
                 fields=fields,
                 decoder=decoder,
                 every_column=every_column,
                 metadata=self._metadata,
-                progress=(group + 1) / groups,
+                progress=(groups[-1] + 1) / count,
             )
+
+
+def _runs(sizes: list[int], most: int) -> Iterator[tuple[list[int], int]]:
+    """Neighbouring row groups that together have at most so many rows, or one that has more."""
+    run: list[int] = []
+    rows = 0
+    for group, size in enumerate(sizes):
+        if run and rows + size > most:
+            yield run, rows
+            run, rows = [], 0
+        run.append(group)
+        rows += size
+    if run:
+        yield run, rows

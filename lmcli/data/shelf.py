@@ -64,6 +64,7 @@ class Shelf:
 
     def __del__(self) -> None:
         if self._file:
+            # Not through the buffer, which after a full disk would try to write again.
             self._file.raw.close()  # type: ignore[attr-defined]
 
 
