@@ -18,6 +18,7 @@ lint: $(VENV)/.developing
 
 # The Python peers get their own environment: none of them is a dependency of lmfit.
 bench: $(VENV)/.installed .venv-peers/.installed
+	$(BIN)/python -m compileall -q lmcli
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 accuracy: $(VENV)/.installed .venv-peers/.installed
@@ -29,6 +30,7 @@ clean:
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -e .
+	$(BIN)/python -m compileall -q lmcli
 	touch $@
 
 $(VENV)/.developing: $(VENV)/.installed

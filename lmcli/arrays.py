@@ -10,6 +10,6 @@ Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
-def taken(array: NDArray[Any], rows: Integers | slice) -> NDArray[Any]:
-    """`array[rows]`, in half the time."""
-    return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+def taken(array: NDArray[Any], rows: Integers | slice, axis: int = 0) -> NDArray[Any]:
+    """Indexing along an axis, in half the time."""
+    return array[(slice(None),) * axis + (rows,)] if isinstance(rows, slice) else array.take(rows, axis)

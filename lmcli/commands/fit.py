@@ -12,7 +12,7 @@ from lmcli.inference import summary
 from lmcli.inference.hypotheses import UnknownCoefficient, wald_test
 from lmcli.inference.residuals import quartiles_if_small
 from lmcli.inference.sandwich import covariance_of
-from lmcli.model.build import build
+from lmcli.model.build import Builder
 from lmcli.model.groups import Groups
 from lmcli.model.model import Model
 from lmcli.model.plan import Plan, selector_references
@@ -76,7 +76,7 @@ class _Job:
     def results(self, runner: Runner, plan: Plan) -> list[Record]:
         if self.save and plan.formulas[0].absorbed:
             raise LmfitError("--save does not support absorbed effects. Write the factors after | as terms.")
-        return [self.result(model, plan) for model in build(runner, plan)]
+        return [self.result(model, plan) for model in Builder(plan)(runner)]
 
     def grouped_results(self, runner: Runner, plan: Plan) -> list[Record]:
         by = plan.specification.by
@@ -84,9 +84,10 @@ class _Job:
         groups = Groups(runner, by, [name for name in runner.source.decoder.needs if name in used])
         shared = [Note("no_group", f"Left out {counted(groups.unlabelled, 'row')} with no value for --by.")]
         found: dict[tuple[str, ...], list[Record]] = {}
+        build = Builder(plan)
         for labels, rows in groups:
             try:
-                results = self.results(rows, plan)
+                results = [self.result(model, plan) for model in build(rows)]
             except Unfittable as error:
                 counts = count_rows(rows, plan.selector)
                 results = _unfitted(plan, counts, error) if counts.read > counts.filtered else []

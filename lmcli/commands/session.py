@@ -11,7 +11,7 @@ from lmcli.data.decode import Misfit
 from lmcli.data.source import Source
 from lmcli.errors import LmfitError
 from lmcli.model import executors
-from lmcli.model.build import build, learn_where
+from lmcli.model.build import Builder, learn_where
 from lmcli.model.model import Model
 from lmcli.model.plan import Plan, plan, wanted_names
 from lmcli.model.runner import Runner
@@ -70,6 +70,6 @@ def with_models(
     def fit_and_work(runner: Runner, planned: Plan) -> T:
         if any(formula.absorbed for formula in planned.formulas):
             raise LmfitError(f"lmfit {command} does not support absorbed effects. Write the factors after | as terms.")
-        return work(build(runner, planned, sum_to_zero))
+        return work(Builder(planned, sum_to_zero)(runner))
 
     return with_plan(given, specification, fit_and_work, keep)

@@ -7,6 +7,7 @@ takes the QR of what is left. Together these give a few rows with the same trian
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,16 @@ class Indicators:
 
     def gram(self, weights: Floats | None) -> Any:
         """S'WS, sparse."""
-        return self.matrix().T.tocsr() @ self.matrix(weights)
+        if self.width**2 > 4 * len(self.slots[0].codes):
+            return self.matrix().T.tocsr() @ self.matrix(weights)
+        # With more rows than entries, counting into a full table is quicker.
+        gram = np.zeros((self.width, self.width))
+        for a, b in combinations_with_replacement(self.slots, 2):
+            entries = [factor for factor in (a.slope, b.slope, weights) if factor is not None]
+            table = np.bincount(a.codes * b.size + b.codes, _scaled(*entries) if entries else None, a.size * b.size)
+            gram[a.columns, b.columns] = table.reshape(a.size, b.size)
+            gram[b.columns, a.columns] = table.reshape(a.size, b.size).T
+        return sparse.csr_array(gram)
 
     def sums(self, values: Floats, weights: Floats | None) -> Floats:
         """S'W values."""

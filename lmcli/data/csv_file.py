@@ -17,6 +17,14 @@ _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 8
 
 
+def _part_size(row_bytes: float, columns: int) -> int:
+    """Each part costs something for each column, and more for its triangle, so wide files get larger parts."""
+    usual = min(PART_BYTES, row_bytes * PART_ROWS)
+    wide = min(3 * PART_BYTES, row_bytes * 32 * columns)
+    very_wide = min(8 * PART_BYTES, row_bytes * 2 * columns)
+    return int(max(1, usual, wide, very_wide))
+
+
 class CsvFile:
     def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading, like: "CsvFile | None") -> None:
         """`like` is an earlier file, whose layout this one has if it starts with the same bytes."""
@@ -56,11 +64,9 @@ class CsvFile:
         return CsvPart(layout=Layout.of(dialect, positions, decoder), data=rows[:end])
 
     def parts(self, layout: Layout) -> Iterator[CsvPart]:
-        dialect, origin, positions = self.dialect, self.origin, layout.positions
+        dialect, origin = self.dialect, self.origin
         row_bytes = len(self._start) / (1 + records.count_lines(self._start))
-        # A part should have more rows than columns, or merging its triangle costs more than making it.
-        size = min(PART_BYTES, int(row_bytes * PART_ROWS))
-        size = max(size, 1, min(int(row_bytes * 2 * len(positions)), 8 * PART_BYTES))
+        size = _part_size(row_bytes, len(layout.positions))
         as_stored = not (origin.spool or origin.compression or self.encoding)
         offset = len(dialect.preamble)
         with origin.text(self.encoding) as (stream, raw):

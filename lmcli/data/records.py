@@ -107,11 +107,14 @@ def chunks(stream: Readable, start: bytes, size: int, separators: bytes) -> Iter
     """Cut a stream between rows, and say which piece is the last. `start` has been read from it already."""
     held, rest = b"", start
     while len(rest) <= LONGEST_ROW and (more := stream.read(max(size, len(rest)))):
-        rest += more
-        if (cut := last_row_start(rest, separators)) and len(more) >= min(size, _SHORT_TAIL):
+        # Without quotes every line break ends a row, and the bytes need only one copy.
+        rest, more = (b"", rest + more) if b'"' in rest or b'"' in more else (rest, more)
+        if len(more) >= min(size, _SHORT_TAIL) and (cut := last_row_start(more, separators)):
             if held:
                 yield held, False
-            held, rest = rest[:cut], rest[cut:]
+            held, rest = b"".join([rest, memoryview(more)[:cut]]), more[cut:]
+        else:
+            rest += more
     if len(rest) > LONGEST_ROW:
         yield held, False
         held = b""

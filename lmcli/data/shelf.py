@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import IO, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -36,8 +37,8 @@ class Ticket(Generic[T]):
 class Shelf:
     """The file has no name, so nothing is left behind, and only this process writes what it unpickles."""
 
-    def __init__(self, in_memory: bool = True) -> None:
-        self._room = MEMORY_BUDGET if in_memory else 0
+    def __init__(self, budgets: int = 1) -> None:
+        self._room = budgets * MEMORY_BUDGET
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
@@ -73,7 +74,7 @@ class Keyed(Protocol):
     def keys(self) -> Labels: ...
     @property
     def nbytes(self) -> int: ...
-    def take(self, rows: Integers) -> Self: ...
+    def take(self, rows: Integers | slice) -> Self: ...
 
 
 K = TypeVar("K", bound=Keyed)
@@ -99,13 +100,10 @@ def deal(piece: K, shelf: Shelf, depth: int = 0) -> dict[int, Ticket[K]]:
     """Shelve rows in buckets by their keys, in their order."""
     digits = (_hashes(piece.keys.names) >> np.uint64(depth * _BUCKET_BITS)) & np.uint64(BUCKETS - 1)
     bucket_of = piece.keys.lookup(digits.astype(np.uint8), 0)
-    order = np.argsort(bucket_of, kind="stable")
-    dealt = {}
-    for bucket, rows in enumerate(np.split(order, np.cumsum(np.bincount(bucket_of))[:-1])):
-        if len(rows):
-            share = piece.take(rows)
-            dealt[bucket] = shelf.put(share, share.nbytes)
-    return dealt
+    piece = piece.take(np.argsort(bucket_of, kind="stable"))
+    edges = pairwise([0, *np.cumsum(np.bincount(bucket_of)).tolist()])
+    shares = {bucket: piece.take(slice(start, stop)) for bucket, (start, stop) in enumerate(edges) if stop > start}
+    return {bucket: shelf.put(share, share.nbytes) for bucket, share in shares.items()}
 
 
 def fits_in_memory(pile: list[Ticket[K]]) -> bool:
@@ -120,10 +118,10 @@ def buckets(hands: Iterable[dict[int, Ticket[K]]], depth: int = 0) -> Iterator[l
             piles.setdefault(bucket, []).append(ticket)
     for bucket in sorted(piles):
         pile = piles.pop(bucket)
-        if fits_in_memory(pile) or depth == 15 or _one_key(pile):
+        if fits_in_memory(pile) or depth == 64 // _BUCKET_BITS - 1 or _one_key(pile):
             yield pile
         else:
-            shelf = Shelf(in_memory=False)
+            shelf = Shelf(budgets=0)
             yield from buckets((deal(ticket.fetch(), shelf, depth + 1) for ticket in pile), depth + 1)
 
 

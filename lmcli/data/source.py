@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.data import paths
+from lmcli.data.cells import bytes_of
 from lmcli.data.csv_file import CsvFile
 from lmcli.data.csv_part import CsvPart, Footer, Layout
 from lmcli.data.decode import Decoder, Misfit, Spelling
@@ -112,7 +113,11 @@ class Source:
     def _note_leading_zeros(self, samples: dict[str, Arrow]) -> None:
         for name, texts in samples.items():
             numeric = self.decoder.kinds[name] == "number" and not self.decoder.needs[name].labels
-            if numeric and pc.any(pc.match_substring_regex(texts, r"^\s*0\d+\s*$")).as_py():
+            if (
+                numeric
+                and b"." not in bytes_of(texts)[1]
+                and pc.match_substring_regex(texts, r"^\s*0\d+\s*$").true_count
+            ):
                 message = f"Column {name} has leading zeros but is used as a number. For codes, write factor({name})."
                 self.notes.append(Note("leading_zeros", message))
 

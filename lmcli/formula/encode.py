@@ -28,7 +28,8 @@ def _columns(part: Coding, value: Value) -> Pair:
     if part.levels is not None:
         return Pair(part.matrix.T.take(part.codes(value), axis=1))
     value = _numeric(value)
-    return Pair(np.atleast_2d(value.values.T), 0.0 if value.low is None else np.atleast_2d(value.low.T))
+    shape = (part.width, len(value.values))
+    return Pair(value.values.T.reshape(shape), 0.0 if value.low is None else value.low.T.reshape(shape))
 
 
 def _crossed(earlier: Pair, later: Pair, precise: bool) -> Pair:

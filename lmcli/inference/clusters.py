@@ -37,7 +37,7 @@ class _Scores:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.dense.nbytes + (0 if self.sparse is None else 12 * int(self.sparse.nnz))
 
-    def take(self, rows: Integers) -> "_Scores":
+    def take(self, rows: Integers | slice) -> "_Scores":
         sparse = None if self.sparse is None else self.sparse[rows]
         return _Scores(self.keys.take(rows).compacted(), self.dense[:, rows], sparse)
 
@@ -81,7 +81,7 @@ class _Tally:
     def __init__(self) -> None:
         self._pieces: list[_Scores] = []
         self._bytes = 0
-        self._shelf = shelf.Shelf(in_memory=False)
+        self._shelf = shelf.Shelf(budgets=0)
         self._dealt: list[dict[int, shelf.Ticket[_Scores]]] = []
 
     def add(self, piece: _Scores) -> None:

@@ -52,20 +52,18 @@ def coefficient_table(model: Model, covariance: Covariance, level: float) -> lis
     )
 
 
-def _largest_singular_value(matrix: Floats) -> float:
-    if len(matrix) <= _LARGE_TRIANGLE:
-        return float(np.linalg.svd(matrix, compute_uv=False)[0])
-    from scipy.sparse.linalg import svds
-
-    return float(svds(matrix, k=1, v0=np.cos(np.arange(len(matrix))), tol=1e-5, return_singular_vectors=False)[0])
-
-
 def condition_number(fit: Fit) -> float:
-    """Of the kept columns, each scaled to unit length."""
+    """Of the kept columns, each scaled to unit length: the product of the norms of R and its inverse."""
     if not fit.rank:
         return np.nan
     lengths = fit.lengths[fit.kept]
-    return _largest_singular_value(fit.r / lengths) * _largest_singular_value(fit.inverse[fit.kept] * lengths[:, None])
+    scaled = np.array([fit.r / lengths, fit.inverse[fit.kept] * lengths[:, None]])
+    if fit.rank <= _LARGE_TRIANGLE:
+        return float(np.linalg.eigvalsh(scaled @ scaled.mT)[:, -1].prod() ** 0.5)
+    from scipy.sparse.linalg import svds
+
+    start = np.cos(np.arange(fit.rank))
+    return float(np.prod([svds(matrix, k=1, v0=start, tol=1e-5, return_singular_vectors=False) for matrix in scaled]))
 
 
 def fit_statistics(model: Model, covariance: Covariance) -> Record:

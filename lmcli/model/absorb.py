@@ -1,6 +1,6 @@
 """Absorbed effects: coding their factors, dropping singletons, and taking the effects out of every column."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,6 +16,7 @@ from lmcli.core.triangle import norms, typical
 from lmcli.data.frame import Labels
 from lmcli.formula.terms import Formula, term_label
 from lmcli.formula.tree import Node
+from lmcli.model.model import Blocks
 from lmcli.model.rows import Rows
 from lmcli.model.sample import Sample, no_rows
 
@@ -67,6 +68,9 @@ class Absorbed:
             sample.selector, absorbed=dict(zip(starts, zip(masks, pieces, strict=True), strict=True))
         )
 
+    def net_of_effects(self, sample: Sample, blocks: Blocks) -> Blocks:
+        return replace(blocks, effects=_effects(sample, self, blocks))
+
 
 @dataclass(frozen=True)
 class Effects:
@@ -92,26 +96,23 @@ class Effects:
         return replace(block, low=None)
 
 
-def _shifted(
-    block_of: Callable[[Rows], Block], origin: Floats, rows: Rows
-) -> tuple[Floats, Floats, tuple[Integers, ...]]:
-    block = block_of(rows)
+def _shifted(blocks: Blocks, origin: Floats, rows: Rows) -> tuple[Floats, Floats, tuple[Integers, ...]]:
+    block = blocks(rows)
     values = block.values
     values -= origin
     lengths = norms(block.weighted(values))
     return block.weighted(values), lengths, rows.absorbed
 
 
-def effects_of(
-    sample: Sample, absorbed: Absorbed, formula: Formula, block_of: Callable[[Rows], Block], width: int
-) -> Effects:
+def _effects(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
+    formula, width = blocks.encoder.design.formula, blocks.width
     labels = [term_label(cell) for cell in formula.absorbed]
     places = tuple(map(absorbed.labels.index, labels))
     factors = FixedEffects([absorbed.codes[place] for place in places], absorbed.weights)
-    origin = typical(sample.first(block_of, width).values)
+    origin = typical(sample.first(blocks, width).values)
     sums = [np.zeros((width, size)) for size in factors.sizes]
     lengths = np.zeros(width)
-    for weighted, length, codes in sample.map(partial(_shifted, block_of, origin), width):
+    for weighted, length, codes in sample.map(partial(_shifted, blocks, origin), width):
         lengths = np.hypot(lengths, length)
         for place, totals in zip(places, sums, strict=True):
             for total, values in zip(totals, weighted.T, strict=True):

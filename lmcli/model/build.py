@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from lmcli.data.labels import lookalikes
 from lmcli.errors import listed, quoted
@@ -21,6 +22,9 @@ from lmcli.model.rows import Rows, Selector
 from lmcli.model.runner import Runner
 from lmcli.model.sample import Each, Sample
 from lmcli.report import Note
+
+if TYPE_CHECKING:
+    from lmcli.model.absorb import Absorbed
 
 # Below this many multiplications, dense columns cost less than loading scipy.sparse.
 SPARSE_WORK = 2e9
@@ -98,32 +102,52 @@ def variable_types(runner: Runner, selector: Selector, numeric: list[Node]) -> d
     return {node.label: scope.column(node) for node in selector.variables}
 
 
-def build(runner: Runner, plan: Plan, sum_to_zero: bool = False) -> list[Model]:
-    """Fit every formula of a plan on the rows that all can use. `learn_where` must have run."""
-    formulas = plan.formulas
-    selector = replace(plan.selector, state={})
-    with explaining_text(runner):
-        learn(runner, selector, [*selector.variables, *selector.groups])
-        values = variable_types(runner, selector, [formula.response for formula in formulas])
-    factors = {node: value for node in selector.variables if isinstance(value := values[node.label], Factor)}
-    absorbing = any(formula.absorbed for formula in formulas)
-    runner.keep |= bool(factors) or absorbing or len(formulas) > 1 or plan.specification.errors.robust
-    sample = Sample(runner, selector)
-    if absorbing:
-        from lmcli.model.absorb import Absorbed, effects_of
+class _Prepared(NamedTuple):
+    selector: Selector
+    encoders: list[Encoder]
+    absorbed: "Absorbed | None"
+    notes: list[Note]
 
-        absorbed = Absorbed(sample, formulas, [column(name) for name in plan.specification.errors.cluster])
-    notes = _date_notes(runner, selector)
-    levels = _levels(sample, factors, notes)
-    models = []
-    for formula in formulas:
-        encoder = Encoder(design(formula, values, levels, sum_to_zero))
-        blocks = Blocks(encoder)
-        if formula.absorbed:
-            blocks = Blocks(encoder, effects_of(sample, absorbed, formula, blocks, blocks.width))
-        elif sample.counts.used * blocks.width**2 > SPARSE_WORK:
-            blocks = Blocks(replace(encoder, sparse=True))
-        model = fitted(sample, blocks)
-        reading = [*runner.source.notes, *runner.notes, *plan.notes, *sample.counts.notes()]
-        models.append(replace(model, notes=(*reading, *notes)))
-    return models
+
+class Builder:
+    """Fits every formula of a plan on the rows that all can use. `learn_where` must have run."""
+
+    def __init__(self, plan: Plan, sum_to_zero: bool = False) -> None:
+        self._plan, self._sum_to_zero = plan, sum_to_zero
+        # Designs that owe nothing to the rows serve for every group.
+        self._fixed: _Prepared | None = None
+
+    def _prepare(self, runner: Runner) -> _Prepared:
+        formulas, errors = self._plan.formulas, self._plan.specification.errors
+        selector = replace(self._plan.selector, state={})
+        with explaining_text(runner):
+            learn(runner, selector, [*selector.variables, *selector.groups])
+            values = variable_types(runner, selector, [formula.response for formula in formulas])
+        factors = {node: value for node in selector.variables if isinstance(value := values[node.label], Factor)}
+        absorbing = any(formula.absorbed for formula in formulas)
+        runner.keep |= bool(factors) or absorbing or len(formulas) > 1 or errors.robust
+        sample, absorbed = Sample(runner, selector), None
+        if absorbing:
+            from lmcli.model.absorb import Absorbed
+
+            absorbed = Absorbed(sample, formulas, [column(name) for name in errors.cluster])
+        notes = _date_notes(runner, selector)
+        levels = _levels(sample, factors, notes)
+        encoders = [Encoder(design(formula, values, levels, self._sum_to_zero)) for formula in formulas]
+        encoders = [replace(e, sparse=sample.counts.used * e.dense_width**2 > SPARSE_WORK) for e in encoders]
+        prepared = _Prepared(sample.selector, encoders, absorbed, notes)
+        if not (selector.state or factors or absorbing):
+            self._fixed = prepared
+        return prepared
+
+    def __call__(self, runner: Runner) -> list[Model]:
+        selector, encoders, absorbed, notes = self._fixed or self._prepare(runner)
+        sample, models = Sample(runner, selector), []
+        for encoder in encoders:
+            blocks = Blocks(encoder)
+            if absorbed and encoder.design.formula.absorbed:
+                blocks = absorbed.net_of_effects(sample, blocks.dense())
+            model = fitted(sample, blocks)
+            reading = [*runner.source.notes, *runner.notes, *self._plan.notes, *sample.counts.notes()]
+            models.append(replace(model, notes=(*reading, *notes)))
+        return models

@@ -17,14 +17,16 @@ from lmcli.formula.tree import column
 from lmcli.model.runner import PART_SPAN, Runner
 
 MOST_GROUPS = 100_000
+# Every row is shelved and fetched again, so more room pays here than between passes.
+_BUDGETS = 4
 
 
 @dataclass(frozen=True)
 class _Packed:
-    """Rows with their groups. All numbers sit in one row-major array, which moves far faster than columns do."""
+    """Rows with their groups. All numbers sit in one array, so that moving them takes one call."""
 
     keys: Labels
-    # Each row's place, then the values of the `valued` columns. `columns` have all but their values.
+    # The rows' places, then the values of the `valued` columns. `columns` have all but their values.
     numbers: Floats
     valued: tuple[str, ...]
     columns: dict[str, Column]
@@ -32,31 +34,27 @@ class _Packed:
     @classmethod
     def of(cls, keys: Labels, frame: Frame, used: Sequence[str]) -> "_Packed":
         values = {name: found for name in used if (found := frame.columns[name].values) is not None}
-        numbers = np.array([frame.number * PART_SPAN + frame.positions, *values.values()], dtype=float).T.copy()
+        numbers = np.array([frame.number * PART_SPAN + frame.positions, *values.values()], dtype=float)
         return cls(keys, numbers, tuple(values), {name: replace(frame.columns[name], values=None) for name in used})
 
     @property
     def nbytes(self) -> int:
         return self.keys.nbytes + self.numbers.nbytes + sum(c.labels.nbytes for c in self.columns.values() if c.labels)
 
-    def take(self, rows: Integers) -> "_Packed":
+    def take(self, rows: Integers | slice) -> "_Packed":
         columns = {name: c.take(rows) if c.labels else c for name, c in self.columns.items()}
-        return _Packed(self.keys.take(rows).compacted(), taken(self.numbers, rows), self.valued, columns)
+        return _Packed(self.keys.take(rows).compacted(), taken(self.numbers, rows, axis=1), self.valued, columns)
 
-    @classmethod
-    def concatenate(cls, pieces: Sequence["_Packed"]) -> "_Packed":
-        columns = {name: Column.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns}
-        keys = Labels.concatenate([piece.keys for piece in pieces])
-        return cls(keys, np.concatenate([piece.numbers for piece in pieces]), pieces[0].valued, columns)
 
-    def frame(self, rows: slice = slice(None)) -> Frame:
-        places, *values = self.numbers[rows].T.copy()
-        by_name = dict(zip(self.valued, values, strict=True))
-        columns = {
-            name: Column(c.kind, by_name.get(name), c.labels and c.labels.take(rows), c.finite, c.assumed_na)
-            for name, c in self.columns.items()
-        }
-        return Frame(len(places), columns, places.astype(int))
+def _unpacked(pieces: Sequence[_Packed], order: Integers | slice = slice(None)) -> Frame:
+    """A column at a time, so that the rows being put in order stay in the processor's cache."""
+    places, *values = (taken(np.concatenate(rows), order) for rows in zip(*(p.numbers for p in pieces), strict=True))
+    by_name = dict(zip(pieces[0].valued, values, strict=True))
+    columns = {
+        name: replace(Column.concatenate([p.columns[name] for p in pieces]).take(order), values=by_name.get(name))
+        for name in pieces[0].columns
+    }
+    return Frame(len(places), columns, places.astype(int))
 
 
 class _Hand(NamedTuple):
@@ -70,11 +68,11 @@ def _deal(by: Sequence[str], used: Sequence[str], shelf: Shelf, frame: Frame) ->
     piece = _Packed.of(reduce(Labels.crossed, columns), frame, used)
     if (piece.keys.codes < 0).any():
         piece = piece.take(np.flatnonzero(piece.keys.codes >= 0))
-    return _Hand(deal(piece, shelf), frame.size - len(piece.numbers), list(map(stored_orders, columns)))
+    return _Hand(deal(piece, shelf), frame.size - len(piece.keys.codes), list(map(stored_orders, columns)))
 
 
 def _frame(ticket: Ticket[_Packed]) -> Frame:
-    return ticket.fetch().frame()
+    return _unpacked([ticket.fetch()])
 
 
 class Groups:
@@ -85,7 +83,7 @@ class Groups:
         self._stored: list[Orders] = [frozenset() for _ in by]
         self._hands: list[dict[int, Ticket[_Packed]]] = []
         self.unlabelled = 0
-        for hand in runner.map(partial(_deal, by, used, Shelf())):
+        for hand in runner.map(partial(_deal, by, used, Shelf(_BUDGETS))):
             self._hands.append(hand.tickets)
             self.unlabelled += hand.unlabelled
             self._stored = [known | more for known, more in zip(self._stored, hand.orders, strict=True)]
@@ -116,11 +114,12 @@ def _split(pile: list[Ticket[_Packed]]) -> list[tuple[str, list[Ticket[Frame]]]]
     if not fits_in_memory(pile):
         key = pile[0].fetch().keys.names[0].as_py()
         return [(key, [Ticket(partial(_frame, ticket), ticket.nbytes) for ticket in pile])]
-    packed = _Packed.concatenate([ticket.fetch() for ticket in pile])
+    pieces = [ticket.fetch() for ticket in pile]
+    keys = Labels.concatenate([piece.keys for piece in pieces])
     # One bucket's share of the groups shows early that there are far too many.
-    if len(packed.keys.names) > MOST_GROUPS // BUCKETS * 1.2:
+    if len(keys.names) > MOST_GROUPS // BUCKETS * 1.2:
         raise _too_many()
-    packed = packed.take(np.argsort(packed.keys.codes.astype(np.uint16), kind="stable"))
-    edges = pairwise([0, *np.cumsum(np.bincount(packed.keys.codes)).tolist()])
-    frames = (Ticket(partial(packed.frame, slice(start, stop)), 0) for start, stop in edges)
-    return [(key, [frame]) for key, frame in zip(packed.keys.names.to_pylist(), frames, strict=True)]
+    frame = _unpacked(pieces, np.argsort(keys.codes.astype(np.uint16), kind="stable"))
+    edges = pairwise([0, *np.cumsum(np.bincount(keys.codes)).tolist()])
+    frames = (Ticket(partial(frame.take, slice(start, stop)), 0) for start, stop in edges)
+    return [(key, [group]) for key, group in zip(keys.names.to_pylist(), frames, strict=True)]

@@ -3,6 +3,7 @@
 import math
 import sys
 import tempfile
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,8 @@ def methods_table(folder: Path) -> None:
     x = np.linspace(0, 1, 50)
     for degree in range(2, 13, 2):
         design = np.vander(x, degree + 1, increasing=True)
-        y = design.sum(axis=1)
+        # Rounded once, so that y is as close to noiseless as doubles allow.
+        y = np.array([float(sum(Fraction(point) ** power for power in range(degree + 1))) for point in x.tolist()])
         fits = [method(design, y) for method in (by_inverse, by_normal_equations, by_qr)]
         fits.append(by_lmfit(x, y, degree, folder))
         errors = (np.abs(estimates - 1).max() for estimates in fits)
