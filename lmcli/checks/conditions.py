@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lmcli.data.frame import Column, Frame
-from lmcli.errors import suggestion
+from lmcli.errors import LmfitError, suggestion
 from lmcli.formula.evaluate import FUNCTIONS, Evaluator
 from lmcli.formula.parser import parse
 from lmcli.formula.tree import Node
@@ -29,13 +29,14 @@ class Check:
     def of(cls, text: str, keys: Iterable[str], has_terms: bool) -> "Check":
         """Refuses all that can be known to be wrong before the data is read."""
         names = [*keys, *_ROW_NAMES]
-        functions = [name for name, f in FUNCTIONS.items() if not f.learn] + list(COEFFICIENT_KEYS * has_terms)
+        of_terms = COEFFICIENT_KEYS if has_terms else ()
+        functions = [name for name, f in FUNCTIONS.items() if not f.learn] + list(of_terms)
         values: dict[str, Node] = {}
 
         def resolved(node: Node) -> Node:
             if node.kind == "name" and node.text not in (*names, "pi"):
                 advice = suggestion(node.text, names, "names")
-                advice = f"Name a term, as in {node.text}(x)." if node.text in functions[-8:] and has_terms else advice
+                advice = f"Name a term, as in {node.text}(x)." if node.text in of_terms else advice
                 raise node.error(f"--check does not know {node.text}. {advice}")
             if node.kind == "call" and node.text not in functions:
                 raise node.error(
@@ -48,7 +49,7 @@ class Check:
                 return replace(node, kind="name", text=node.label, args=(), tags=())
             return replace(node, args=tuple(map(resolved, node.args)))
 
-        check = cls(text, resolved(parse(text)), values)
+        check = cls(text, resolved(_parsed(text)), values)
         check._holds(dict.fromkeys(values, 1.0))
         return check
 
@@ -75,6 +76,15 @@ class Check:
         }
 
 
+def _parsed(text: str) -> Node:
+    try:
+        return parse(text)
+    except LmfitError as error:
+        if not any(f"{key}(" in text for key in COEFFICIENT_KEYS):
+            raise
+        raise LmfitError(f'{error}\nA term can go in quotes, as in estimate("factor(cyl)6").') from None
+
+
 def _coefficient(node: Node, result: Record) -> Record:
     """By its printed name, or by the one name that differs from it only in spaces and backticks."""
     written = node.args[0].text if node.args[0].kind in ("name", "text") else node.args[0].label
@@ -92,9 +102,9 @@ def _squeezed(name: str) -> str:
 
 def outcomes(checks: Sequence[Check], results: Sequence[Record]) -> list[list[Record]]:
     """For each result, each check's outcome. A term that no result has is a mistake, not a failure."""
+    terms = [row["term"] for result in results for row in result.get("coefficients", ())] if checks else []
     for node in (node for check in checks for node in check.values.values() if node.kind == "call"):
-        if not any(_coefficient(node, result) for result in results):
-            terms = [row["term"] for result in results for row in result["coefficients"]]
+        if terms and not any(_coefficient(node, result) for result in results):
             advice = suggestion(node.args[0].text or node.args[0].label, terms, "coefficients")
             raise node.args[0].error(f"There is no coefficient {node.args[0].label}. {advice}")
     return [[check.outcome(result) for check in checks] for result in results]

@@ -22,8 +22,9 @@ def verdicts(report: Report) -> Iterator[Verdict]:
 
 
 def line(verdict: Verdict, several: bool) -> str:
+    seen = f"  ({verdict.observed})" if verdict.observed else ""
     where = f"  [{verdict.model}]" if several else ""
-    return f"{'pass' if verdict.passed else 'FAIL'}  {verdict.check}  ({verdict.observed}){where}"
+    return f"{'pass' if verdict.passed else 'FAIL'}  {verdict.check}{seen}{where}"
 
 
 def junit(report: Report) -> bytes:

@@ -1,5 +1,6 @@
 """The commands. Each imports its work only when it runs, so that --help loads no numpy."""
 
+import os
 from typing import Any
 
 import click
@@ -7,18 +8,31 @@ from click.shell_completion import CompletionItem
 
 from lmcli import __version__, options
 from lmcli.cli import flags
+from lmcli.errors import suggestion
 
 
 class _FitByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["help"] and not os.path.exists("help"):
+            args = [*args[1:2], "--help"]
         if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
+            if not ctx.resilient_parsing:
+                self._refuse_stray_command(ctx, args[0])
             args = ["fit", *args]
         return super().parse_args(ctx, args)
+
+    def _refuse_stray_command(self, ctx: click.Context, word: str) -> None:
+        """A mistyped command would otherwise be reported as a missing file."""
+        if word.isalpha() and not os.path.exists(word):
+            advice = suggestion(word, self.commands, "commands")
+            raise click.UsageError(f"There is no file or command {word}. {advice}", ctx)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if incomplete.startswith("-"):
+            return fit.shell_complete(fit.make_context("fit", [], ctx, resilient_parsing=True), incomplete)
         return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, type="file")]
 
 
@@ -50,7 +64,7 @@ def lmfit() -> None:
 @click.option("--by", metavar="COLUMN", multiple=True, help="One fit for each group. Repeatable.")
 @flags.errors
 @click.option("--test", metavar="HYPOTHESIS", multiple=True, help='A Wald test, as in "wt = 0, hp = 0". Repeatable.')
-@click.option("--save", type=click.Path(readable=False), metavar="MODEL", help="Save the model for predict and score.")
+@flags.save
 @flags.checks
 @flags.report
 @flags.level
@@ -79,7 +93,7 @@ def fit(**values: Any) -> int:
 
 @lmfit.command(short_help="ANOVA table, or F tests of nested models.")
 @flags.arguments
-@click.option("--type", type=click.IntRange(1, 3), metavar="1|2|3", help="The type of sums of squares. Default: 1.")
+@flags.option("--type", type=click.IntRange(1, 3), metavar="1|2|3", help="The type of sums of squares. Default: 1.")
 @flags.rows
 @flags.errors
 @flags.report
@@ -100,7 +114,14 @@ def anova(**values: Any) -> int:
 
 @lmfit.command(short_help="Marginal means and Tukey-adjusted pairs.")
 @flags.arguments
-@click.option("--of", metavar="FACTOR", required=True, help="The factor whose levels are compared.")
+@click.option(
+    "--of",
+    metavar="FACTOR",
+    required=True,
+    multiple=True,
+    callback=flags.once,
+    help="The factor whose levels are compared.",
+)
 @flags.rows
 @flags.errors
 @flags.report
@@ -181,6 +202,8 @@ def plot(**values: Any) -> int:
       lmfit plot cars.csv "mpg ~ poly(hp, 2)" --which fit,qq -o fit.png
     """
     chosen = flags.specification(values), flags.output(values, flags.PLOT_FORMATS)
+    if not {"coefficients", "fit"} & set(values["which"]):
+        flags.refuse_level("--which coefficients or --which fit")
     from lmcli.commands.plot import run
 
     return run(flags.given(values), *chosen, values["which"])
@@ -188,7 +211,12 @@ def plot(**values: Any) -> int:
 
 @lmfit.command(short_help="The input rows with a saved model's predictions.")
 @flags.saved_model
-@click.option("--interval", type=click.Choice(["confidence", "prediction"]), help="Add std_error, lower and upper.")
+@click.option(
+    "--interval",
+    type=click.Choice(["confidence", "prediction"]),
+    metavar="KIND",
+    help="confidence or prediction: adds std_error, lower and upper.",
+)
 @flags.level
 @flags.row_output
 @flags.common
@@ -200,8 +228,8 @@ def predict(**values: Any) -> int:
       lmfit predict model.json cars.csv --interval prediction
     """
     chosen = flags.record(options.Applying, values), flags.output(values, flags.ROW_FORMATS)
-    if not values["interval"] and values["level"] != options.Output.level:
-        raise click.UsageError("--level applies only with --interval.")
+    if not values["interval"]:
+        flags.refuse_level("--interval")
     from lmcli.commands.predict import run
 
     return run(flags.given(values), *chosen, values["interval"], values["prefix"])

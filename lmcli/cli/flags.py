@@ -5,11 +5,15 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from lmcli import options
+
+if TYPE_CHECKING:
+    from click.types import OptionHelpExtra
 
 T = TypeVar("T")
 Values = dict[str, Any]
@@ -55,6 +59,44 @@ def _level(_: object, __: object, value: float) -> float:
     return value
 
 
+def once(_: object, __: object, values: Sequence[str]) -> str | None:
+    """click would keep only the last, and so change the answer without a word."""
+    if len(values) > 1:
+        raise click.BadParameter("it can be given only once.")
+    return values[0] if values else None
+
+
+def _where(context: object, parameter: object, values: Sequence[str]) -> str | None:
+    if len(values) > 1:
+        raise click.BadParameter("give it once, and join the conditions with &.")
+    return once(context, parameter, values)
+
+
+def _prefix(_: object, __: object, value: str) -> str:
+    if not value.isprintable():
+        raise click.BadParameter("give printable text.")
+    return value
+
+
+class _Option(click.Option):
+    def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
+        """Leaves out ranges such as [1<=x<=17], which an error gives when they matter."""
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
+class _OutputFile(click.Path):
+    def __init__(self, or_standard_output: bool = False) -> None:
+        super().__init__(readable=False)
+        self._or_standard_output = or_standard_output
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not os.path.basename(value) or (value == "-" and not self._or_standard_output):
+            self.fail("give the name of a file.", param, ctx)
+        return value
+
+
 def together(*decorators: Decorator) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
@@ -64,15 +106,20 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-option = click.option
+option = partial(click.option, cls=_Option)
 arguments = click.argument("arguments", nargs=-1, type=click.Path(readable=False), metavar="DATA... FORMULA")
-where = option("--where", metavar="EXPR", help="Use only the rows for which this holds.")
-rows = together(where, option("--weights", metavar="COLUMN", help="Weighted least squares."))
+where = option(
+    "--where", metavar="EXPR", multiple=True, callback=_where, help="Use only the rows for which this holds."
+)
+rows = together(
+    where, option("--weights", metavar="COLUMN", multiple=True, callback=once, help="Weighted least squares.")
+)
 errors = together(
     option(
         "--se",
         type=click.Choice(["classical", "hc0", "hc1", "hc2", "hc3", "hac"], case_sensitive=False),
-        help="The kind of standard errors.",
+        metavar="KIND",
+        help="Standard errors: classical (the default), hc0, hc1, hc2, hc3 or hac.",
     ),
     option(
         "--lags", type=click.IntRange(0), metavar="N", help="Lags for --se hac. Default: 4 (n/100)^(2/9), rounded down."
@@ -87,12 +134,21 @@ path = option(
     "-o",
     "--output",
     "path",
-    type=click.Path(readable=False),
+    type=_OutputFile(or_standard_output=True),
     metavar="FILE",
     help="Write here, in the format of the file's ending.",
 )
+save = option("--save", type=_OutputFile(), metavar="MODEL", help="Save the model for predict and score.")
+
+
+def _format(formats: dict[str, str]) -> Decorator:
+    default, *others, last = formats
+    text = f"One of {default} (the default), {', '.join(others)} or {last}."
+    return option("--format", type=click.Choice(list(formats), case_sensitive=False), metavar="NAME", help=text)
+
+
 report = together(
-    option("--format", type=click.Choice(list(REPORT_FORMATS)), help="Default: table."),
+    _format(REPORT_FORMATS),
     option("--json", is_flag=True, help="Short for --format json."),
     path,
     option(
@@ -100,13 +156,13 @@ report = together(
     ),
 )
 row_output = together(
-    option("--format", type=click.Choice(list(ROW_FORMATS)), help="Default: csv."),
+    _format(ROW_FORMATS),
     path,
-    option("--prefix", default="", metavar="TEXT", help="Put this before the new columns' names."),
+    option("--prefix", default="", metavar="TEXT", callback=_prefix, help="Put this before the new columns' names."),
 )
 checks = together(
     option("--check", "checks", metavar="EXPR", multiple=True, help="Exit with 1 unless this holds. Repeatable."),
-    option("--junit", type=click.Path(readable=False), metavar="FILE", help="Write the checks as JUnit XML."),
+    option("--junit", type=_OutputFile(), metavar="FILE", help="Write the checks as JUnit XML."),
 )
 saved_model = together(
     click.argument("model", type=click.Path(readable=False)),
@@ -116,20 +172,21 @@ saved_model = together(
         "--unseen",
         type=click.Choice(["error", "missing"]),
         default="error",
-        help="What a level that the model has not seen does. Default: error.",
+        metavar="WHAT",
+        help="At a level that the model has not seen: error (the default) stops, missing predicts nothing.",
     ),
 )
 common = together(
     quiet,
     option("--delimiter", metavar="C", callback=_delimiter, help="The separator, if it is not found by itself."),
-    option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    option("--decimal", type=click.Choice([".", ","]), metavar="C", help="The decimal mark: a full stop or a comma."),
     option("--thousands", metavar="C", callback=_thousands, help="The thousands mark."),
     option("--encoding", metavar="NAME", callback=_encoding, help="The file's encoding. Default: UTF-8."),
     option("--skip", type=click.IntRange(0), metavar="N", help="The number of lines above the header."),
     option("--na", metavar="TEXT", multiple=True, help="A spelling of missing values. Repeatable."),
     option("--date-format", metavar="FMT", help="How dates are written, as in %d/%m/%Y."),
     option("--no-header", is_flag=True, help="The first line is data; columns are V1, V2, ..."),
-    option("--threads", type=click.IntRange(1, 1024), metavar="N", help="Default: one for each core."),
+    option("--threads", type=click.IntRange(1, 1024), metavar="N", help="Threads to use. Default: one for each core."),
     option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )
 
@@ -145,13 +202,21 @@ def _refuse(condition: object, message: str) -> None:
         raise click.UsageError(message)
 
 
+def refuse_level(needed: str) -> None:
+    stated = click.get_current_context().get_parameter_source("level") is click.core.ParameterSource.COMMANDLINE
+    _refuse(stated, f"--level applies only with {needed}.")
+
+
 def _is_formula(argument: str) -> bool:
     return "~" in argument and not os.path.exists(argument)
 
 
 def given(values: Values) -> options.Input:
     paths = tuple(argument for argument in values["arguments"] if "model" in values or not _is_formula(argument))
-    _refuse(not paths and (sys.stdin is None or sys.stdin.isatty()), "Give a data file, or pipe one in.")
+    _refuse(not paths and sys.stdin.isatty(), "Give a data file, or pipe one in.")
+    commands = getattr(click.get_current_context().find_root().command, "commands", ())
+    for path in paths:
+        _refuse(path in commands and not os.path.exists(path), f"Put the command first: lmfit {path} ...")
     _refuse(values["decimal"] and values["decimal"] == values["thousands"], "--decimal and --thousands must differ.")
     _refuse(
         values["threads"] and values["scheduler"],
@@ -162,17 +227,18 @@ def given(values: Values) -> options.Input:
         record(options.Reading, values),
         record(options.Running, values),
         outputs=tuple(filter(None, map(values.get, ("path", "save", "junit")))),
-        progress=not values["quiet"],
+        # A bar would be drawn among the rows that predict and augment print.
+        progress=not values["quiet"]
+        and not ("prefix" in values and values["path"] in (None, "-") and sys.stdout.isatty()),
     )
 
 
 def specification(values: Values, several: bool = False) -> options.Specification:
     formulas = tuple(filter(_is_formula, values["arguments"]))
+    # The shell turns a bare ~ into the home folder.
+    unquoted = "~" in map(str.strip, formulas) or (not formulas and os.path.expanduser("~") in values["arguments"])
+    _refuse(unquoted, 'Put the formula in quotes, as in "y ~ x + z".')
     _refuse(not formulas, 'Give a formula, in quotes, as in "y ~ x + z".')
-    _refuse(
-        any(formula.strip() == "~" for formula in formulas) or os.path.expanduser("~") in values["arguments"],
-        'Put the formula in quotes, as in "y ~ x + z".',
-    )
     _refuse(len(formulas) > 1 and not several, "This command takes one formula.")
     chosen = record(options.StandardErrors, values)
     _refuse(chosen.lags is not None and chosen.se != "hac", "--lags applies only to --se hac.")

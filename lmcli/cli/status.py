@@ -42,6 +42,8 @@ def run(arguments: Sequence[str]) -> int:
         return PIPE_CLOSED
     except KeyboardInterrupt:
         return INTERRUPTED
+    except OSError as error:
+        tell(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
     except MemoryError:
         tell("error: Out of memory. Use fewer columns or fewer --threads, or absorb large factors after a |.")
     except Exception as error:

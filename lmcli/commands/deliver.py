@@ -56,13 +56,15 @@ def _notes(report: Report) -> list[Note]:
 def _rendered(report: Report, output: Output) -> bytes:
     if output.format in ("json", "csv"):
         return (data.as_json if output.format == "json" else data.as_csv)(report).encode()
-    from lmcli.render import markup, terminal, views
+    from lmcli.render import terminal, views
 
     tables = views.tables(report, output)
     if output.format == "table":
         screen = Screen.of_output(output.path)
         return screen.encode(terminal.render(tables, screen))
-    return {"markdown": markup.markdown, "latex": markup.latex, "html": markup.page}[output.format](tables).encode()
+    from lmcli.render import latex, markdown, webpage
+
+    return {"markdown": markdown.render, "latex": latex.render, "html": webpage.render}[output.format](tables).encode()
 
 
 def deliver(
@@ -75,12 +77,18 @@ def deliver(
             junit = checking.junit and files.enter_context(Destination(checking.junit))
             report = work(files)
             for result, found in zip(report.results, outcomes(checks, report.results), strict=True):
-                result |= {"checks": found} if keys else {}
+                if keys:
+                    result["checks"] = found
+                # Notes come last in the JSON.
                 result["notes"] = result.pop("notes")
             text = _rendered(report, output)
             if junit:
                 junit.write(verdicts.junit(report))
-        destination.write(text)
+            # Standard output cannot be taken back, so it waits until the other files are in place. A file can.
+            if output.path:
+                destination.write(text)
+        if not output.path:
+            destination.write(text)
     tell_notes(_notes(report), output)
     found_verdicts = list(verdicts.verdicts(report))
     for verdict in found_verdicts:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import pyarrow as pa
@@ -59,7 +60,7 @@ class Passthrough:
     def schema(self) -> Any:
         if any(map(undecodable, self.names)):
             raise LmfitError(f"The header is not UTF-8, which this output needs. {ENCODING_ADVICE}")
-        return pa.schema(zip(self.names, self.types, strict=True))
+        return pa.schema(zip(_distinct(self.names), self.types, strict=True))
 
     def _cells(self, part: Part) -> list[Arrow]:
         table = part.cells()
@@ -100,6 +101,16 @@ class Passthrough:
 
     def typed(self, types: Sequence[Any]) -> "Passthrough":
         return replace(self, types=tuple(pa.string() if pa.types.is_null(type) else type for type in types))
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """Parquet and JSON cannot hold a name twice, so a repeat is numbered as R would: a, a.1."""
+    taken, found = set(names), dict[str, None]()
+    for name in names:
+        numbered = (f"{name}.{number}" for number in count(1))
+        unique = next(n for n in numbered if n not in taken and n not in found) if name in found else name
+        found[unique] = None
+    return list(found)
 
 
 def _narrowest(cells: Arrow) -> Any:

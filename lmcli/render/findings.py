@@ -28,7 +28,7 @@ def _tested(
     """The readings are for no evidence, for evidence of something slight, and for a concern."""
     if p is None:
         return Finding(name, value)
-    grade = 0 if p >= _SIGNIFICANT else 1 + matters
+    grade = 0 if p >= _SIGNIFICANT else 2 if matters else 1
     return Finding(name, value, p, size, readings[grade], grade == 2)
 
 
@@ -85,11 +85,9 @@ def _normality(found: Record) -> list[Finding]:
 
 
 def _limited(name: str, value: float | None, limit: float, fine: str, concern: str) -> Finding:
-    return (
-        Finding(name, None)
-        if value is None
-        else Finding(name, value, None, "", concern if value > limit else fine, value > limit)
-    )
+    if value is None:
+        return Finding(name, None)
+    return Finding(name, value, reading=concern if value > limit else fine, concern=value > limit)
 
 
 def of(result: Record, digits: int) -> list[Finding]:

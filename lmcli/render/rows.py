@@ -1,9 +1,10 @@
 """Input rows with new columns beside them, as CSV, JSON Lines or Parquet."""
 
+import io
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,16 +18,39 @@ from lmcli.data.frame import Arrow
 from lmcli.data.part import Part
 from lmcli.data.passthrough import Passthrough
 from lmcli.render.destination import Destination
+from lmcli.report import defined
+
+
+def _plain(value: Any) -> Any:
+    """A nested value as strict JSON can hold it."""
+    if isinstance(value, dict):
+        return {key: _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float):
+        return defined(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return value if isinstance(value, int | None) else str(value)
 
 
 def _text(array: Arrow) -> Arrow:
     """Any column as bytes. Nested values become JSON."""
     if pa.types.is_dictionary(array.type):
         return _text(array.dictionary_decode())
-    if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
-        values = (None if v is None else json.dumps(v, ensure_ascii=False, default=str) for v in array.to_pylist())
-        return pa.array(values, pa.string()).cast(pa.binary())
-    return (array if "binary" in str(array.type) else array.cast(pa.string())).cast(pa.binary())
+    if _is_compound(array.type):
+        values = map(_plain, array.to_pylist())
+        texts = [v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False) for v in values]
+        return pa.array(texts, pa.string()).cast(pa.binary())
+    return (array if _is_binary(array.type) else array.cast(pa.string())).cast(pa.binary())
+
+
+def _is_compound(type: Any) -> bool:
+    return pa.types.is_nested(type) or isinstance(type, pa.BaseExtensionType)
+
+
+def _is_binary(type: Any) -> bool:
+    return "binary" in str(type)
 
 
 def _joined(*pieces: Any, separator: bytes = b"") -> Arrow:
@@ -43,12 +67,16 @@ def _csv_field(array: Arrow, separator: bytes) -> Arrow:
 
 
 def _json_value(array: Arrow) -> Arrow:
-    type = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-    if pa.types.is_floating(type):
+    if pa.types.is_dictionary(array.type):
+        return _json_value(array.dictionary_decode())
+    if _is_compound(array.type) or _is_binary(array.type):
+        return pa.array([json.dumps(_plain(v), ensure_ascii=False).encode() for v in array.to_pylist()], pa.binary())
+    if pa.types.is_floating(array.type):
         array = pc.if_else(pc.is_finite(array.cast(pa.float64())), array, None)
     text = _text(array)
-    bare = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_nested)
-    if not any(test(type) for test in bare) and not isinstance(type, pa.BaseExtensionType):
+    bare = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    if not any(test(array.type) for test in bare):
+        # The backslash sorts last, and must be escaped first.
         for mark in sorted(set(re.findall(rb'[\x00-\x1f"\\]', bytes_of(text)[1])), reverse=True):
             text = pc.replace_substring(text, mark, json.dumps(mark.decode())[1:-1])
         text = pc.binary_join_element_wise(b'"', text, b'"', b"")
@@ -92,38 +120,45 @@ class RowFormat:
         *fields, last = [*old, *map(_text, new)]
         return _payload(_joined(*fields, _joined(last, b"\n"), separator=self._separator))
 
-    @contextmanager
-    def writer(self, destination: Destination) -> Iterator[Callable[[Any], None]]:
+    def writer(self, destination: Destination) -> AbstractContextManager[Callable[[Any], None]]:
         """Nothing is written before the first piece, so that an early error leaves the output empty."""
         if self.format == "parquet":
-            import pyarrow.parquet as pq
-
-            schema = self._schema
-            texts = [field.name for field in schema if not pa.types.is_floating(field.type)]
-            with destination.writing():
-                parquet = pq.ParquetWriter(destination.file, schema, use_dictionary=texts)
-
-            def write_batch(batch: Any) -> None:
-                with destination.writing():
-                    parquet.write_batch(batch)
-
-            try:
-                yield write_batch
-            finally:
-                with destination.writing():
-                    parquet.close()
-            return
+            return _parquet_writer(destination, self._schema)
+        if self.format == "jsonl":
+            return _text_writer(destination, b"")
         names = pa.array([name.encode(errors="surrogateescape") for name in (*self.passthrough.names, *self.new_names)])
-        header = (
-            []
-            if self.format == "jsonl"
-            else [self._separator.join(_csv_field(names, self._separator).to_pylist()) + b"\n"]
-        )
+        return _text_writer(destination, self._separator.join(_csv_field(names, self._separator).to_pylist()) + b"\n")
 
-        def write(piece: Any) -> None:
-            while header:
-                destination.write(header.pop())
-            destination.write(piece)
 
+@contextmanager
+def _text_writer(destination: Destination, header: bytes) -> Iterator[Callable[[Any], None]]:
+    def write(piece: Any) -> None:
+        nonlocal header
+        destination.write(header)
+        header = b""
+        destination.write(piece)
+
+    yield write
+    write(b"")
+
+
+@contextmanager
+def _parquet_writer(destination: Destination, schema: Any) -> Iterator[Callable[[Any], None]]:
+    """Bytes are held until a batch is whole. A failed run gets no footer, so no reader takes it for complete."""
+    import pyarrow.parquet as pq
+
+    held = io.BytesIO()
+
+    def release() -> None:
+        destination.write(held.getvalue())
+        held.seek(0)
+        held.truncate()
+
+    def write(batch: Any) -> None:
+        parquet.write_batch(batch)
+        release()
+
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with pq.ParquetWriter(held, schema, use_dictionary=repeating) as parquet:
         yield write
-        write(b"")
+    release()

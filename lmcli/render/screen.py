@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple, TextIO
 
 from lmcli.errors import printable
@@ -41,34 +41,44 @@ class Screen(NamedTuple):
     def encode(self, text: str) -> bytes:
         return text.encode(self.encoding, "backslashreplace")
 
+    def spell(self, text: str) -> str:
+        return self.encode(text.replace("R²", "R2")).decode(self.encoding)
+
 
 def tell(message: str) -> None:
     text = "".join(printable(line) + "\n" for line in message.split("\n"))
-    sys.stderr.flush()
-    sys.stderr.buffer.write(Screen.of(sys.stderr).encode(text))
-    sys.stderr.buffer.flush()
+    # A message that cannot be shown must not change the exit status.
+    with suppress(OSError):
+        sys.stderr.flush()
+        sys.stderr.buffer.write(Screen.of(sys.stderr).encode(text))
+        sys.stderr.buffer.flush()
+
+
+def _bar() -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn
+
+    drawn = [BarColumn()] if Screen.of(sys.stderr).unicode else []
+    columns: tuple[Any, ...] = ("{task.description}", *drawn, TaskProgressColumn())
+    return Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
+    )
 
 
 @contextmanager
 def progress_bar(wanted: bool) -> Iterator[Callable[[str, float | None], None]]:
     """Appears once the work has taken a second, and only on a terminal."""
-    if not wanted or not sys.stderr.isatty():
-        yield lambda stage, share: None
-        return
     due = time.monotonic() + _PATIENCE
+    wanted = wanted and sys.stderr.isatty()
+    bar = None
+
+    def advance(stage: str, share: float | None) -> None:
+        nonlocal bar
+        if bar is None and wanted and time.monotonic() > due:
+            bar = shown.enter_context(_bar())
+            bar.add_task(stage, total=None)
+        if bar is not None:
+            bar.update(bar.task_ids[0], description=stage, completed=share, total=None if share is None else 1.0)
+
     with ExitStack() as shown:
-        bars: list[tuple[Any, Any]] = []
-
-        def advance(stage: str, share: float | None) -> None:
-            if not bars and time.monotonic() > due:
-                from rich.console import Console
-                from rich.progress import Progress
-
-                bar = Progress(
-                    console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
-                )
-                bars.append((shown.enter_context(bar), bar.add_task(stage, total=None)))
-            for bar, task in bars:
-                bar.update(task, description=stage, completed=share, total=share and 1.0)
-
         yield advance

@@ -1,30 +1,44 @@
 """The one table that every format for people is made from, and how its numbers are written."""
 
 import math
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from lmcli.errors import printable
 
 MISSING = "-"
-STAR_LEGEND = "*** p < 0.001   ** p < 0.01   * p < 0.05"
+_FRACTION = re.compile(r"\.\d+")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Column:
-    """Numbers line up at the decimal point. A column with no heading goes with the one before it."""
+    """Numbers line up at the decimal point, and p-values at the right. Stars stay with the column before them."""
 
     heading: str
     cells: list[str]
-    numeric: bool = True
+    kind: Literal["number", "p", "text", "stars"] = "number"
     # Whether the heading of the column before spans this one too.
     joined: bool = False
 
-    def __post_init__(self) -> None:
-        self.heading = printable(self.heading)
-        self.cells = self.cells if self.numeric else [printable(cell) for cell in self.cells]
+    @property
+    def numeric(self) -> bool:
+        return self.kind in ("number", "p")
+
+    def paddings(self) -> list[str]:
+        """What, set unseen after each cell of a right-aligned column, lines up the decimal points."""
+        plain = [cell if self.kind == "number" and not re.search(r"\de", cell) else "" for cell in self.cells]
+        sizes = [len(match[0]) if (match := _FRACTION.search(cell)) else 0 for cell in plain]
+        fraction = ".".ljust(widest, "0") if (widest := max(sizes, default=0)) else ""
+        bracket = ")" if any(")" in cell for cell in plain) else ""
+        return [
+            fraction[size:] + ("" if ")" in cell else bracket) if cell else ""
+            for cell, size in zip(plain, sizes, strict=True)
+        ]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Table:
     """A rule comes before each row in `rules`. Lines may break at runs of three spaces."""
 
@@ -34,21 +48,34 @@ class Table:
     lines: list[str] = field(default_factory=list)
     rules: tuple[int, ...] = ()
 
-    def __post_init__(self) -> None:
-        self.title, self.aside = printable(self.title), printable(self.aside)
-        self.lines = [printable(line) for line in self.lines]
-
     @property
-    def rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(column.cells for column in self.columns), strict=True))
+    def caption(self) -> str:
+        return f"{self.title} ({self.aside})" if self.aside else self.title
+
+    def spelled(self, spell: Callable[[str], str] = printable) -> "Table":
+        """With each text in a form that is safe to show."""
+        columns = [
+            replace(c, heading=spell(c.heading), cells=c.cells if c.numeric else list(map(spell, c.cells)))
+            for c in self.columns
+        ]
+        return Table(spell(self.title), columns, spell(self.aside), list(map(spell, self.lines)), self.rules)
 
 
-def headings(columns: list[Column]) -> list[tuple[str, int]]:
-    """Each heading with the number of columns under it."""
-    spans: list[tuple[str, int]] = []
+def spans(columns: list[Column]) -> list[list[Column]]:
+    """The columns under each heading."""
+    found: list[list[Column]] = []
     for column in columns:
-        spans.append((spans[-1][0], spans.pop()[1] + 1) if column.joined else (column.heading, 1))
-    return spans
+        if column.joined:
+            found[-1].append(column)
+        else:
+            found.append([column])
+    return found
+
+
+def in_prose(line: str) -> str:
+    """A line for formats that do not keep runs of spaces."""
+    line = re.sub(r"^([A-Za-z ]+?) {3,}", r"\1: ", line.strip())
+    return re.sub(r",? {3,}", "; ", line)
 
 
 def number(value: float | None, digits: int) -> str:
@@ -64,7 +91,7 @@ def number(value: float | None, digits: int) -> str:
 
 def estimate(value: float | None, digits: int) -> str:
     """One digit more in the tens, so that a column of ordinary estimates ends evenly."""
-    return number(value, digits + (value is not None and 10 <= abs(value) < 100))
+    return number(value, digits + 1 if value is not None and 10 <= abs(value) < 100 else digits)
 
 
 def statistic(value: float | None, digits: int) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from lmcli.render.screen import Screen
-from lmcli.render.table import Column, Table, headings
+from lmcli.render.table import Column, Table, spans
 
 _GAP = "  "
 _NARROWEST_NAMES = 11
@@ -27,25 +27,31 @@ def _padded(text: str, width: int, right: bool = False) -> str:
 
 def _aligned(column: Column) -> list[str]:
     cells = column.cells
-    if column.numeric and column.heading != "p":
+    if column.kind == "number":
         wholes = [match.end() if (match := _WHOLE_PART.match(cell)) else 0 for cell in cells]
         widest = max(wholes, default=0)
-        cells = [" " * (widest - whole) + cell for whole, cell in zip(wholes, cells, strict=True)]
+        indents = [widest - whole for whole in wholes]
+        # A number with an exponent has no point worth lining up, if that would widen the column.
+        width = max(
+            (len(c) + (0 if "e-" in c or "e+" in c else i) for i, c in zip(indents, cells, strict=True)), default=0
+        )
+        cells = [" " * min(indent, width - len(cell)) + cell for indent, cell in zip(indents, cells, strict=True)]
     width = max(map(cell_len, cells), default=0)
-    return [_padded(cell, width, right=column.heading == "p") for cell in cells]
+    return [_padded(cell, width, right=column.kind == "p") for cell in cells]
 
 
 def _strips(columns: list[Column]) -> list[list[str]]:
     """Each heading over its columns, as lines of equal width. Stars stay with what they mark."""
     strips: list[list[str]] = []
-    remaining = iter(columns)
-    for heading, count in headings(columns):
-        group = [next(remaining) for _ in range(count)]
-        cells = [_GAP.join(row) for row in zip(*map(_aligned, group), strict=True)]
-        width = max(map(cell_len, [heading, *cells]))
-        top = heading.center(width) if count > 1 else heading
-        lines = [_padded(line, width, right=group[0].numeric) for line in (top, *cells)]
-        if heading or not strips:
+    for span in spans(columns):
+        first = span[0]
+        cells = [_GAP.join(row) for row in zip(*map(_aligned, span), strict=True)]
+        width = max(map(cell_len, [first.heading, *cells]))
+        # A column with errors in brackets has a ragged right edge, so its heading is centred too.
+        centred = len(span) > 1 or (first.numeric and any(cell.endswith(")") for cell in first.cells))
+        top = first.heading.center(width) if centred else first.heading
+        lines = [_padded(line, width, right=first.numeric) for line in (top, *cells)]
+        if first.kind != "stars":
             strips.append(lines)
         elif width:
             strips[-1] = [f"{before} {line}" for before, line in zip(strips[-1], lines, strict=True)]
@@ -62,7 +68,7 @@ def _folds(strips: list[list[str]], room: int) -> Iterator[list[list[str]]]:
     yield fold
 
 
-def wrapped(text: str, width: int, indent: str = "") -> list[str]:
+def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
     """Break at runs of three spaces if that is enough, and else between words."""
     lines: list[str] = []
     for piece in re.split(r"(?<=\S)(?=   )", text):
@@ -92,7 +98,7 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
             if row - 1 in table.rules:
                 yield Line("")
             if cell_len(label) > indent:
-                yield from map(Line, wrapped(label, width, _GAP))
+                yield from map(Line, _wrapped(label, width, _GAP))
                 label = ""
             if line := (_padded(label, indent) + rest).rstrip():
                 yield Line(line, "" if row else "dim")
@@ -101,26 +107,29 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
 def _lines(table: Table, width: int) -> Iterator[Line]:
     grid = list(_grid(table, width)) if table.columns else []
     if table.title:
-        *first, last = wrapped(table.title, width, _GAP)
+        *first, last = _wrapped(table.title, width, _GAP)
         edge = max([cell_len(f"{last}   {table.aside}"), *(cell_len(line.text) for line in grid)])
         closing = [_padded(last, edge - cell_len(table.aside)) + table.aside] if edge <= width else [last, table.aside]
         yield from (Line(text.rstrip(), "bold") for text in [*first, *closing] if text)
-        yield from [Line("")] * bool(grid and table.aside)
+        if grid and table.aside:
+            yield Line("")
     yield from grid
-    yield from [Line("")] * bool(grid and table.lines)
+    if grid and table.lines:
+        yield Line("")
     for line in table.lines:
-        yield from map(Line, wrapped(line, width, _GAP * (2 if line.startswith(" ") else 1)))
+        yield from map(Line, _wrapped(line, width, _GAP * (2 if line.startswith(" ") else 1)))
 
 
 def render(tables: list[Table], screen: Screen) -> str:
+    # Spelled before it is measured, so that columns stay straight.
+    tables = tables if screen.unicode else [table.spelled(screen.spell) for table in tables]
     lines = [line for table in tables for line in (Line(""), *_lines(table, screen.width))][1:]
-    texts = [text if screen.unicode else text.replace("R²", "R2") for text, _ in lines]
     if not screen.colour:
-        return "".join(text + "\n" for text in texts)
+        return "".join(line.text + "\n" for line in lines)
     from rich.console import Console
     from rich.text import Text
 
-    styled = Text("\n").join(Text(text, style) for text, (_, style) in zip(texts, lines, strict=True))
+    styled = Text("\n").join(Text(*line) for line in lines)
     styled.highlight_regex(r"(?m)(?<=[\d ])\*{1,3}(?=$|  )", "green")
     styled.highlight_regex(r"(?m)^! ", "bold yellow")
     console = Console(force_terminal=True, soft_wrap=True)
