@@ -35,21 +35,28 @@ _NOT_TEXT = {
 class Spool:
     """A pipe, copied as it is read to a file that has no name and so cannot be left behind."""
 
-    def __init__(self, pipe: IO[bytes], cleanup: ExitStack) -> None:
+    def __init__(self, pipe: Any, cleanup: ExitStack) -> None:
         self._pipe = pipe
         self._copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
 
     def read_at(self, offset: int, size: int) -> bytes:
         self._copy.seek(offset)
         data = self._copy.read(size)
-        if len(data) < size and (more := self._pipe.read(size - len(data))):
-            try:
-                self._copy.write(more)
-                self._copy.flush()
-            except OSError as error:
-                raise scratch_error(error) from None
-            return data + more
-        return data
+        return data + self._more(size - len(data))
+
+    def _more(self, size: int) -> bytes:
+        pieces = []
+        # One read at a time, because the loop inside read() would not notice Ctrl-C.
+        while size and (piece := self._pipe.read1(size)):
+            pieces.append(piece)
+            size -= len(piece)
+        more = b"".join(pieces)
+        try:
+            self._copy.write(more)
+            self._copy.flush()
+        except OSError as error:
+            raise scratch_error(error) from None
+        return more
 
     def whole(self) -> IO[bytes]:
         while self.read_at(self._copy.seek(0, os.SEEK_END), _COPY_SIZE):

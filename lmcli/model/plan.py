@@ -48,7 +48,8 @@ def _expanded(text: str, by: Sequence[str], source: Source, notes: list[Note]) -
     # A column keeps the spelling that the formula gives it, so that `. - size` also removes `Size`.
     spelled = {i: name for name in _names(right) for i in header.matches(name)[:1]}
     left_out = sorted(header.left_out - taken)
-    if names := [header.names[i] or "the unnamed first column" for i in left_out if header.names[i] or not i]:
+    # Unnamed columns at the end come from trailing separators.
+    if names := [header.names[i] or f"unnamed column {i + 1}" for i in left_out if any(header.names[i:])]:
         notes.append(Note("left_out_of_dot", f"Left out of the dot, as row names or nested data: {listed(names)}."))
     skipped = taken | header.left_out
     return terms.expand(text, [spelled.get(i, name) for i, name in enumerate(header.names) if i not in skipped])

@@ -21,6 +21,10 @@ from lmcli.report import defined
 FORMAT, VERSION = "lmfit-model", 1
 
 
+class _Damage(ValueError):
+    """A fault that can be put in words for the user."""
+
+
 def _text(value: Any, depth: int = 0) -> str:
     """JSON with a line for each entry, but lists of numbers on one, so that files diff well."""
     nested = isinstance(value, dict | list) and any(isinstance(v, dict | list) for v in _entries(value))
@@ -55,7 +59,7 @@ def dumps(predictor: Predictor) -> bytes:
         "sigma": defined(predictor.sigma),
         "columns": columns,
         "levels": {label: list(coding.levels or ()) for label, coding in model.factors.items()},
-        "state": predictor.state,
+        "state": {label: learned for label, learned in predictor.state.items() if learned is not None},
         "coefficients": [{"term": t, "estimate": b} for t, b in zip(model.names, high[:, -1].tolist(), strict=True)],
         "covariance": {
             "type": predictor.se,
@@ -74,19 +78,19 @@ def dumps(predictor: Predictor) -> bytes:
 
 def _typed(value: Any, kind: Any) -> Any:
     if not isinstance(value, kind) or isinstance(value, bool):
-        raise ValueError(f"{str(value)[:40]} has the wrong type")
+        raise _Damage(f"{json.dumps(value)[:40]} has the wrong type")
     return value
 
 
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a finite number")
+        raise _Damage(f"{text} is not a finite number")
     return number
 
 
 def _number(value: Any, least: float = -math.inf) -> float:
     if not _typed(value, int | float) >= least:
-        raise ValueError(f"{value} is out of range")
+        raise _Damage(f"{value} is out of range")
     return float(value)
 
 
@@ -94,9 +98,9 @@ def _texts(values: Any) -> tuple[str, ...]:
     return tuple(_typed(value, str) for value in _typed(values, list))
 
 
-def _matrix(rows: Any, width: int) -> Floats:
-    if any(len(row) != width for row in _typed(rows, list)):
-        raise ValueError("a matrix has the wrong size")
+def _matrix(rows: Any, width: int, height: int | None = None) -> Floats:
+    if any(len(_typed(row, list)) != width for row in _typed(rows, list)) or height not in (None, len(rows)):
+        raise _Damage("a matrix has the wrong size")
     return np.array([[_number(value) for value in row] for row in rows]).reshape(len(rows), width)
 
 
@@ -109,18 +113,53 @@ def _rebuilt(formula: Formula, kinds: dict[str, Kind], levels: dict[str, tuple[s
         for name, need in needs_of(found, kinds.__contains__).items()
     }
     scope = Evaluator(Frame(1, columns), state)
-    model = design(formula, {node.label: scope.column(node) for node in formula.variables}, levels)
+    with np.errstate(all="ignore"):
+        model = design(formula, {node.label: scope.column(node) for node in formula.variables}, levels)
     if any(len(set(levels[name])) != len(coding.levels or ()) for name, coding in model.factors.items()):
-        raise ValueError("its levels do not match its formula")
+        raise _Damage("its levels do not match its formula")
     return model
 
 
-def _check_state(value: Any) -> None:
-    for entry in _entries(value):
-        if isinstance(entry, dict):
-            for numbers in entry.values():
-                for number in numbers if isinstance(numbers, list) else [numbers]:
-                    _number(number)
+def _learned(value: Any) -> Any:
+    """A number, a list of levels, a list of breaks, or a transform's parameters by name."""
+    if isinstance(value, dict):
+        found: dict[str, Any] = {
+            key: list(map(_number, entry)) if isinstance(entry, list) else _number(entry)
+            for key, entry in value.items()
+        }
+        if any(size <= 0 for size in [found.get("count", 1), *found.get("scales", [])]) or found.get("scale") == 0:
+            raise _Damage("a transform has no scale")
+        if "boundary" in found:
+            low, high = found["boundary"]
+            _increasing([low, high], strictly=True)
+            _increasing([low, *found["knots"], high], strictly=False)
+        return found
+    if not isinstance(value, list):
+        return _number(value)
+    if value and isinstance(value[0], str):
+        return list(_texts(value))
+    return _increasing(list(map(_number, value)), strictly=True)
+
+
+def _increasing(numbers: list[float], strictly: bool) -> list[float]:
+    if not numbers or numbers != sorted(set(numbers) if strictly else numbers):
+        raise _Damage("its knots or breaks are out of order")
+    return numbers
+
+
+def _state(stored: dict[str, Any], formula: Formula) -> State:
+    """Calls that had nothing to learn are not in the file."""
+    calls = (inner.label for node in formula.variables for inner in node.walk() if inner.kind == "call")
+    return dict.fromkeys(calls) | {label: _learned(value) for label, value in stored.items()}
+
+
+def _ranges(columns: dict[str, Any], formula: Formula) -> dict[str, tuple[float, float]]:
+    numeric = {name.text for node in formula.variables[1:] for name, need in references(node) if need.values}
+    return {
+        name: (_number(column["min"]), _number(column["max"]))
+        for name, column in columns.items()
+        if name in numeric and column["type"] != "text" and "min" in column
+    }
 
 
 def _predictor(content: dict[str, Any]) -> Predictor:
@@ -128,22 +167,22 @@ def _predictor(content: dict[str, Any]) -> Predictor:
     columns, covariance, state = (_typed(content[key], dict) for key in ("columns", "covariance", "state"))
     kinds = {name: column["type"] for name, column in columns.items()}
     if formula.absorbed or not set(kinds.values()) <= set(get_args(Kind)):
-        raise ValueError("its formula or a column's type is not one that can be saved")
-    _check_state(state)
+        raise _Damage("its formula or a column's type is not one that can be saved")
+    state = _state(state, formula)
     model = _rebuilt(formula, kinds, {label: _texts(names) for label, names in content["levels"].items()}, state)
     if [entry["term"] for entry in content["coefficients"]] != model.names:
-        raise ValueError("its coefficients do not match its formula")
+        raise _Damage("its coefficients do not match its formula")
     null_space = _matrix(content["null_space"], model.width).T
     rank = model.width - null_space.shape[1]
     estimates = [_number(entry["estimate"]) for entry in content["coefficients"]]
-    high = np.column_stack([_matrix(covariance["root"], rank), estimates])
+    high = np.column_stack([_matrix(covariance["root"], rank, model.width), estimates])
     precise = content["remainders"] is not None
     return Predictor(
         design=model,
         state=state,
         kinds=kinds,
-        ranges={name: (_number(c["min"]), _number(c["max"])) for name, c in columns.items() if "min" in c},
-        matrix=Pair(high, _matrix(content["remainders"], rank + 1).reshape(high.shape) if precise else 0.0),
+        ranges=_ranges(columns, formula),
+        matrix=Pair(high, _matrix(content["remainders"], rank + 1, model.width) if precise else 0.0),
         precise=precise,
         null_space=null_space,
         blind=_matrix(covariance["undefined"], model.width).T,
@@ -156,24 +195,38 @@ def _predictor(content: dict[str, Any]) -> Predictor:
     )
 
 
-def load(path: str) -> Predictor:
-    remedy = "Make one with lmfit DATA FORMULA --save MODEL."
+def _content(path: str) -> Any:
+    """None for what is not a JSON object, such as a data file given in the model's place, which may be huge."""
     try:
         with open(path, "rb") as file:
             start = file.read(1024)
-            text = start + file.read() if b"{" in start[:8] else b"null"
-        content = json.loads(text, parse_float=_finite, parse_constant=_finite)
-        if not isinstance(content, dict) or content.get("format") != FORMAT:
-            raise LmfitError(f"{path} is not a saved lmfit model. {remedy}")
-        version = _number(_typed(content["version"], int), 1)
-        try:
-            if version <= VERSION:
-                return _predictor(content)
-        except LmfitError as error:
-            raise ValueError(str(error).splitlines()[0]) from None
+            text = start + file.read() if start.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{") else b"null"
     except OSError as error:
         raise LmfitError(f"Cannot read the model {path}: {error.strerror}.") from None
+    return json.loads(text, parse_float=_finite, parse_constant=_finite)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not valid JSON at line {error.lineno}"
+    return str(error) if isinstance(error, _Damage) else "its parts do not fit together"
+
+
+def load(path: str) -> Predictor:
+    remedy = "Make one with lmfit DATA FORMULA --save MODEL."
+    try:
+        content = _content(path)
+        if content is None or content.get("format") != FORMAT:
+            raise LmfitError(f"{path} is not a saved lmfit model. {remedy}")
+        if (version := _number(_typed(content["version"], int), 1)) > VERSION:
+            raise LmfitError(
+                f"{path} has format version {version:g}, newer than this lmfit's {VERSION}. Upgrade lmfit."
+            )
+        try:
+            return _predictor(content)
+        except LmfitError as error:
+            raise _Damage(str(error).splitlines()[0].rstrip(".")) from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise LmfitError(f"The model {path} is damaged: {cause}. {remedy}") from None
-    raise LmfitError(f"{path} has format version {version:g}, newer than this lmfit's {VERSION}. Upgrade lmfit.")
+        raise LmfitError(f"The model {path} is damaged: {_cause(error)}. {remedy}") from None

@@ -21,7 +21,8 @@ from lmcli.model.runner import Runner
 _DIGITS = r"(?:\d+(?:[.,]\d*)?|\d{1,3}(?:[,.'’ ]\d{2,3})*[,.'’ ]\d{3}(?:[.,]\d*)?|[.,]\d+)"
 _NUMBER = rf"[+−-]?(?:{_DIGITS}(?:[eE][+-]?\d+)?|[Ii]nf)"
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[ T]\d.*)?"  # noqa: E501
-_AMOUNT = re.compile(rf"[+−-]?([$€£¥₹(]|[A-Z]{{3}} |R\$ ?)? ?{_NUMBER}\s*([^\d\s][^\d]{{0,11}}[23]?)?")
+_CURRENCY = "[$€£¥₹(]|R\\$|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_AMOUNT = re.compile(rf"[+−-]?({_CURRENCY})? ?{_NUMBER}\s*((?![-_:.])[^\d\s]\D{{0,11}}(?:(?<=m)[23])?)?")
 _MOST_AMOUNTS = 20
 
 
@@ -72,8 +73,8 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
         )
     if dates:
         return LmfitError(
-            f"Column {name} looks like dates, but no one format fits them all, or one does not exist. "
-            f"Mend them, or name the format with --date-format.{categories}"
+            f"Column {name} looks like dates, but one does not exist, no one format fits them all, or Parquet "
+            f"stores them as text. Mend them, or name the format with --date-format.{categories}"
         )
     if odd := _first_stray(runner, name, r"[+-]?\d*\.?\d*(?:[eE][+-]?\d+)?"):
         return LmfitError(

@@ -12,7 +12,7 @@ from lmcli.render.table import Column, Table, spans
 
 _GAP = "  "
 _NARROWEST_NAMES = 11
-_WHOLE_PART = re.compile(r"[(<-]*[\d,]*")
+_WHOLE_PART = re.compile(r"[a-z]+|[(<-]*[\d,]*")
 
 
 class Line(NamedTuple):

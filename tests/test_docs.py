@@ -1,0 +1,67 @@
+"""The manual's examples run as shown, and it leaves nothing out."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lmcli import report
+from lmcli.cli.app import lmfit
+from lmcli.formula.evaluate import FUNCTIONS
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+
+
+def examples(page):
+    """Each command of the page's console blocks, with what it prints."""
+    for block in re.findall(r"```console\n(.*?)```", page.read_text(encoding="utf-8"), re.S):
+        yield from re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
+
+
+def printed(command, folder):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "LC_ALL": "C.UTF-8"}
+    done = subprocess.run(
+        ["bash", "-c", f"({command}) 2>&1"], cwd=folder, env=environment, stdout=subprocess.PIPE, encoding="utf-8"
+    )
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
+def test_examples(page, tmp_path):
+    shutil.copytree(ROOT / "fixtures", tmp_path / "fixtures")
+    for command, expected in examples(page):
+        if "| jq" in command and not shutil.which("jq"):
+            pytest.skip("the last example needs jq")
+        assert printed(command, tmp_path) == expected, command
+
+
+def test_every_command_and_option_is_documented():
+    page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    options = {flag for command in lmfit.commands.values() for p in command.params for flag in p.opts if flag[0] == "-"}
+    assert [flag for flag in sorted(options) if not re.search(f"`{flag}[` ]", page)] == []
+    assert [name for name in lmfit.commands if f"`lmfit {name}" not in page] == []
+
+
+def test_every_key_function_and_note_code_is_documented():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "lmcli").rglob("*.py"))
+    codes = re.findall(r'Note\(\s*"(\w+)"', source)
+    keys = report.COEFFICIENT_KEYS + report.FIT_KEYS + report.DIAGNOSTIC_KEYS + report.SCORE_KEYS
+    functions = [name for name in FUNCTIONS if not name.startswith("np.")]
+    assert [name for name in [*codes, *keys, *functions] if not re.search(f"`{re.escape(name)}[`(]", MANUAL)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], f"{target}#{anchor}"
