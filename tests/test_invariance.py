@@ -156,3 +156,20 @@ def test_a_fault_in_a_group_names_its_row_in_the_file(lmfit, small_parts):
     data["t"][333] = 0
     small_parts()
     assert "row 334 of d.csv" in lmfit.error(write("d.csv", data), "y ~ log(t)", "--by", "g")
+
+
+def test_absorbed_ids_match_across_spellings_and_formats(lmfit, small_parts):
+    data = made_up(15)
+    data["day"][390:] = ["07"] * 5 + ["7.0", " 7", None, "07", "7"]
+    texts = [None if day is None else f"d{str(day).strip().removesuffix('.0')}" for day in data["day"]]
+    expected = lmfit.json(write("text.csv", data | {"day": texts}), "y ~ x | day", "--cluster", "day")
+    pq.write_table(pa.table({name: values[:200] for name, values in data.items()}), "a.parquet")
+    small_parts()
+    rest = write("b.csv", {name: values[200:] for name, values in data.items()})
+    assert_close(lmfit.json("a.parquet", rest, "y ~ x | day", "--cluster", "day"), expected, abs=1e-12)
+
+
+def test_absorbing_well_connected_factors_equals_dummies(lmfit):
+    path = write("d.csv", made_up(16, rows=6000))
+    absorbed, dummies = (lmfit.json(path, f"y ~ x {mark} store + factor(day)") for mark in "|+")
+    assert_close(absorbed["coefficients"][0], {k: dummies["coefficients"][1][k] for k in ("estimate", "std_error")})

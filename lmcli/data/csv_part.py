@@ -39,7 +39,9 @@ class Layout:
         native = Number("," if Number(",") in spellings.values() else ".")
         types: dict[int, Any] = {}
         for name, spelling in spellings.items():
-            if decoder.needs[name].labels or spelling is None or spelling.kind in ("logical", "date"):
+            if decoder.needs[name].as_ids and spelling and spelling.kind == "number":
+                wanted = pa.binary()
+            elif decoder.needs[name].labels or spelling is None or spelling.kind in ("logical", "date"):
                 wanted = _DICTIONARY
             else:
                 wanted = pa.float64() if spelling == native else pa.binary()

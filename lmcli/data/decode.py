@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.data.cells import Cells
+from lmcli.data.cells import Cells, bytes_of
 from lmcli.data.dates import Date
 from lmcli.data.frame import Arrow, Column, Kind, Labels, Need
 from lmcli.data.header import ENCODING_ADVICE
@@ -74,6 +74,8 @@ class Decoder:
         need, kind = self.needs[name], self.kinds[name]
         if kind != "text" and not need.labels and not pa.types.is_dictionary(array.type):
             return self.from_values(name, self._parse(name, array))
+        if need.as_ids and kind == "number" and not self.na and (ids := _plain_ids(array)) is not None:
+            return Column(kind, None, Labels.of_ids(ids), finite=True)
         raw = labels_of(array)
         texts = _utf8(name, raw)
         if not need.values and not self.na and kind == "number" and pc.all(pc.ascii_is_decimal(texts)).as_py():
@@ -102,6 +104,17 @@ class Decoder:
         if values is None:
             raise Misfit(name, texts)
         return values
+
+
+def _plain_ids(texts: Arrow) -> Arrow | None:
+    """Cells as integers, if all are just what those integers would be written as."""
+    if not pa.types.is_binary(texts.type):
+        return None
+    offsets, data = bytes_of(texts)
+    digits, lengths = np.frombuffer(data, np.uint8) - np.uint8(ord("0")), np.diff(offsets)
+    if not len(lengths) or lengths.min() < 1 or lengths.max() > 18 or digits.max() > 9:
+        return None
+    return None if ((digits.take(offsets[:-1]) == 0) & (lengths > 1)).any() else texts.cast(pa.int64())
 
 
 def _utf8(name: str, labels: Labels) -> Arrow:

@@ -28,9 +28,12 @@ class Need:
     labels: bool = False
     # A saved model fixes the kind; otherwise the cells decide.
     kind: Kind | None = None
+    # Labels that will only be coded once over all rows, so that a part need not find its own distinct ones.
+    as_ids: bool = False
 
     def __or__(self, other: "Need") -> "Need":
-        return Need(self.values or other.values, self.labels or other.labels, self.kind or other.kind)
+        either = self.values or other.values, self.labels or other.labels, self.kind or other.kind
+        return Need(*either, self.as_ids and other.as_ids)
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,16 @@ class Labels:
         return cls(codes.to_numpy(), encoded.dictionary)
 
     @classmethod
+    def of_ids(cls, ids: Arrow) -> "Labels":
+        """Whole numbers as names, one for each row, which only `concatenate` makes distinct."""
+        return cls(np.arange(len(ids), dtype=np.int32), ids)
+
+    @classmethod
     def concatenate(cls, pieces: Sequence["Labels"]) -> "Labels":
-        known = cls.of(pa.chunked_array([piece.names for piece in pieces]))
+        names = [piece.names for piece in pieces]
+        if len({found.type for found in names}) > 1:
+            names = [found.cast(pa.string()) for found in names]
+        known = cls.of(pa.chunked_array(names))
         places = np.split(known.codes, np.cumsum([len(piece.names) for piece in pieces[:-1]], dtype=int))
         codes = [piece.lookup(place, -1) for piece, place in zip(pieces, places, strict=True)]
         return cls(np.concatenate(codes), known.names, pieces[0].ordered)

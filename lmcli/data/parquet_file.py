@@ -107,6 +107,8 @@ def _column(name: str, chunks: Arrow, stored: Any, decoder: Decoder) -> Column:
         return decoder.from_texts(name, array if _kind(array.type) == "text" else array.cast(pa.string()))
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+    if decoder.needs[name].as_ids and pa.types.is_signed_integer(array.type) and not (array.null_count or decoder.na):
+        return Column("number", None, Labels.of_ids(array.cast(pa.int64())), finite=True)
     exact = pa.types.is_integer(array.type) or (pa.types.is_decimal(array.type) and not array.type.scale)
     labels = _as_text(Labels.of(array)) if exact and decoder.needs[name].labels else None
     return decoder.from_values(name, _values(array), labels)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lmcli.data.cells import binary_array, bytes_of
 from lmcli.data.csv_file import CsvFile
 from lmcli.data.csv_part import CsvPart
 from lmcli.data.frame import Arrow
@@ -17,6 +19,7 @@ from lmcli.data.part import Part
 from lmcli.data.source import Source
 from lmcli.errors import LmfitError
 
+_ONES = bytes.maketrans(b"023456789", b"111111111")
 _MISSING = pa.array([b"", b"NA"])
 # Only text that a number gives back unchanged in value and meaning: not 007, and not a 19-digit id.
 _NUMBERS = {pa.int64(): r"^(0|-?[1-9]\d{0,14})$", pa.float64(): r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d\d?)?$"}
@@ -117,14 +120,23 @@ def _narrowest(cells: Arrow) -> Any:
     present = cells.filter(pc.invert(pc.is_in(cells, _MISSING))).drop_null()
     if not len(present):
         return pa.null()
-    fits = (
-        type for type, pattern in _NUMBERS.items() if all(_match(part, pattern) for part in (present[:16], present))
-    )
-    return next(fits, pa.string())
+    # The first cells rule out most text. The rest are matched by shape, of which numbers have few.
+    for shapes in map(_shapes, (present[:16], present)):
+        fits = [
+            type for type, pattern in _NUMBERS.items() if pc.match_substring_regex(shapes, pattern).false_count == 0
+        ]
+        if not fits:
+            return pa.string()
+    return fits[0]
 
 
-def _match(cells: Arrow, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
+def _shapes(cells: Arrow) -> Arrow:
+    """The distinct cells once every digit but the first is 1."""
+    offsets, data = bytes_of(cells)
+    codes, shaped = np.frombuffer(data, np.uint8), np.frombuffer(data.translate(_ONES), np.uint8).copy()
+    leading = (offsets[:-1] + (codes.take(offsets[:-1]) == ord("-"))).clip(max=len(data) - 1)
+    shaped[leading] = codes[leading]
+    return binary_array(offsets, shaped.tobytes()).unique()
 
 
 def common_type(a: Any, b: Any) -> Any:

@@ -12,6 +12,7 @@ from lmcli.core.basis import Basis
 from lmcli.core.block import Block
 from lmcli.core.covariance import Covariance
 from lmcli.core.fit import Fit
+from lmcli.core.moments import add_by_level
 from lmcli.data import shelf
 from lmcli.data.frame import Labels
 from lmcli.errors import Unfittable
@@ -122,20 +123,42 @@ def _scores(basis: Basis, sigma: float, labels: Sequence[str], block: Block, row
     return [_Scores(key, dense, sparse).summed() for key in keys]
 
 
-def clustered(model: Model, plain: Covariance, names: Sequence[str]) -> tuple[Covariance, list[Note]]:
-    fit, effects = model.fit, model.blocks.effects
-    basis = Basis.of(fit, model.layout)
+def _meats_by_label(model: Model, basis: Basis, names: Sequence[str]) -> list[tuple[Floats, int]]:
     tallies = [_Tally() for _ in range(2 * len(names) - 1)]
-    for pieces in model.map(partial(_scores, basis, fit.sigma, [column(name).label for name in names])):
+    for pieces in model.map(partial(_scores, basis, model.fit.sigma, [column(name).label for name in names])):
         for tally, piece in zip(tallies, pieces, strict=True):
             tally.add(piece)
-    meats, counts = zip(*(tally.meat() for tally in tallies), strict=True)
+    return [tally.meat() for tally in tallies]
+
+
+def _coded_scores(basis: Basis, sigma: float, block: Block, rows: Rows) -> tuple[Floats, tuple[Integers, ...]]:
+    projected = basis.project(block)
+    return projected.dense.T * (projected.weights * (projected.residual / sigma)), rows.absorbed
+
+
+def _meats_by_code(model: Model, basis: Basis, sizes: Sequence[int]) -> list[tuple[Floats, int]]:
+    """Beside absorbed effects the clusters have been coded already, so their sums go straight into place."""
+    sums = [np.zeros((model.fit.rank, size)) for size in sizes]
+    for scores, codes in model.map(partial(_coded_scores, basis, model.fit.sigma)):
+        for totals, cluster in zip(sums, codes[-len(sizes) :], strict=True):
+            add_by_level(totals, cluster, scores)
+    return [(totals @ totals.T, totals.shape[1]) for totals in sums]
+
+
+def clustered(model: Model, plain: Covariance, names: Sequence[str]) -> tuple[Covariance, list[Note]]:
+    fit, effects = model.fit, model.blocks.effects
+    sizes = model.sample.selector.cluster_sizes
+    model = model.dense() if sizes else model
+    basis = Basis.of(fit, model.layout)
+    meats, counts = zip(
+        *(_meats_by_code(model, basis, sizes) if sizes else _meats_by_label(model, basis, names)), strict=True
+    )
     fewest, name = min(zip(counts, names, strict=False))
     if fewest < 2:
         raise Unfittable(f"--cluster {name} has only one cluster in the rows used. At least two are needed.")
     # With absorbed effects the corrections are fixest's, which uses the smaller count for all three parts.
-    sizes = [fewest] * len(counts) if effects else counts
-    meat = sum(sign * size / (size - 1) * part for sign, size, part in zip((1, 1, -1), sizes, meats, strict=False))
+    corrected = [fewest] * len(counts) if effects else counts
+    meat = sum(sign * size / (size - 1) * part for sign, size, part in zip((1, 1, -1), corrected, meats, strict=False))
     meat = (
         basis.lifted(np.asarray(meat)) * (fit.rows - 1) / (fit.rows - fit.rank - (effects.cluster_df if effects else 0))
     )

@@ -11,6 +11,7 @@ from lmcli.arrays import Floats, Integers
 from lmcli.core import fixed_effects
 from lmcli.core.block import Block
 from lmcli.core.fixed_effects import FixedEffects
+from lmcli.core.moments import add_by_level
 from lmcli.core.rank import WRITTEN_ROUNDING
 from lmcli.core.triangle import norms, typical
 from lmcli.data.frame import Labels
@@ -23,7 +24,8 @@ from lmcli.model.sample import Sample, no_rows
 
 def _dense_codes(codes: Integers) -> Integers:
     """Renumber from 0, with every level present."""
-    present = np.bincount(codes) > 0
+    present = np.zeros(codes.max() + 1, dtype=bool)
+    present[codes] = True
     return codes if present.all() else (np.cumsum(present, dtype=np.int32) - 1).take(codes)
 
 
@@ -45,13 +47,15 @@ class Absorbed:
         cells = {term_label(cell): cell for formula in formulas for cell in formula.absorbed}
         starts, sizes, groups = [], [], []
         weights: list[Floats] = []
-        for size, labels, weight in sample.map(_groups, width=0):
+        for size, found, weight in sample.map(_groups, width=0):
             if size:
                 starts.append(sample.frame_start)
                 sizes.append(size)
-                groups.append(labels)
+                groups.append(found)
                 weights += [] if weight is None else [weight]
-        coded = {label: Labels.concatenate([g.pop(label) for g in groups]).codes for label in list(groups[0])}
+        labels = list(groups[0])
+        joined = sample.runner.executor.map(Labels.concatenate, ([g.pop(label) for g in groups] for label in labels))
+        coded = {label: whole.codes for label, whole in zip(labels, joined, strict=True)}
         factors = [_cells([coded[node.label] for node in cell]) for cell in cells.values()]
         shared = fixed_effects.shared_rows(factors)
         if not shared.any():
@@ -59,13 +63,20 @@ class Absorbed:
         rows = slice(None) if shared.all() else shared
         self.labels = list(cells)
         self.codes = [_dense_codes(codes[rows]) for codes in factors]
-        self.clusters = [coded[node.label][rows] for node in clusters]
+        self.clusters = [
+            self.codes[self.labels.index(label)] if label in self.labels else _dense_codes(coded[label][rows])
+            for label in (node.label for node in clusters)
+        ]
+        if len(clusters) == 2:
+            self.clusters.append(_cells(self.clusters))
         self.weights = np.concatenate(weights)[rows] if weights else None
         masks = np.split(shared, np.cumsum(sizes[:-1], dtype=int))
         edges = np.cumsum([np.count_nonzero(mask) for mask in masks[:-1]], dtype=int)
-        pieces = zip(*(np.split(codes, edges) for codes in self.codes), strict=True)
+        pieces = zip(*(np.split(codes, edges) for codes in (*self.codes, *self.clusters)), strict=True)
         sample.selector = replace(
-            sample.selector, absorbed=dict(zip(starts, zip(masks, pieces, strict=True), strict=True))
+            sample.selector,
+            absorbed=dict(zip(starts, zip(masks, pieces, strict=True), strict=True)),
+            cluster_sizes=tuple(int(codes.max()) + 1 for codes in self.clusters),
         )
 
     def net_of_effects(self, sample: Sample, blocks: Blocks) -> Blocks:
@@ -80,6 +91,7 @@ class Effects:
     # The factors' places among those of all formulas.
     places: tuple[int, ...]
     origin: Floats
+    # For each factor, a row for each column.
     effects: tuple[Floats, ...]
     # The columns' lengths about their means, and the noise that absorbing leaves in them.
     spreads: Floats
@@ -92,7 +104,9 @@ class Effects:
         values = block.values
         values -= self.origin
         for place, effects in zip(self.places, self.effects, strict=True):
-            values -= effects.take(rows.absorbed[place], axis=0)
+            codes = rows.absorbed[place].astype(np.intp)
+            for column, effect in zip(values.T, effects, strict=True):
+                column -= effect.take(codes)
         return replace(block, low=None)
 
 
@@ -109,26 +123,29 @@ def _effects(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
     labels = [term_label(cell) for cell in formula.absorbed]
     places = tuple(map(absorbed.labels.index, labels))
     factors = FixedEffects([absorbed.codes[place] for place in places], absorbed.weights)
+    prepared = sample.runner.executor.submit(factors.prepare, sample.runner.executor.map)
     origin = typical(sample.first(blocks, width).values)
     sums = [np.zeros((width, size)) for size in factors.sizes]
     lengths = np.zeros(width)
     for weighted, length, codes in sample.map(partial(_shifted, blocks, origin), width):
         lengths = np.hypot(lengths, length)
         for place, totals in zip(places, sums, strict=True):
-            for total, values in zip(totals, weighted.T, strict=True):
-                np.add.at(total, codes[place], values)
+            add_by_level(totals, codes[place], weighted.T)
+    prepared.result()
     root_weight = factors.totals[0].sum() ** 0.5
     along_mean = sums[0].sum(axis=1) / root_weight
     spreads = np.sqrt((lengths - np.abs(along_mean)).clip(min=0)) * np.sqrt(lengths + np.abs(along_mean))
     effects = factors.solve([np.ascontiguousarray(totals.T) for totals in sums], lengths)
     nested = [
-        i for i, codes in enumerate(factors.factors) if any(fixed_effects.nested(codes, c) for c in absorbed.clusters)
+        i
+        for i, codes in enumerate(factors.factors)
+        if any(fixed_effects.nested(codes, c) for c in absorbed.clusters[:2])
     ]
     return Effects(
         levels=dict(zip(labels, factors.sizes, strict=True)),
         places=places,
         origin=origin,
-        effects=tuple(effects),
+        effects=tuple(np.ascontiguousarray(effect.T) for effect in effects),
         spreads=spreads,
         noise=fixed_effects.NOISE * lengths + WRITTEN_ROUNDING * root_weight * np.abs(origin),
         df=factors.df(),

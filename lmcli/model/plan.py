@@ -70,11 +70,14 @@ def select(
         raise node.error(str(unknown)) from None
 
 
-def selector_references(selector: Selector) -> Iterator[tuple[Node, Need]]:
+def selector_references(selector: Selector, absorbing: bool = False) -> Iterator[tuple[Node, Need]]:
     for node in filter(None, [*selector.variables, selector.where, selector.weights]):
         yield from references(node)
     for node in selector.groups:
-        yield from references(node, as_factor=True)
+        if absorbing and node.kind == "name":
+            yield node, Need(labels=True, as_ids=True)
+        else:
+            yield from references(node, as_factor=True)
 
 
 def _distinct(nodes: Iterator[Node] | list[Node]) -> tuple[Node, ...]:
@@ -93,7 +96,7 @@ def plan(specification: Specification, source: Source) -> Plan:
     )
     by = [(column(name), Need(labels=True)) for name in specification.by]
     mentioned = [node for formula in formulas for node in formula.mentioned]
-    select(source, [*selector_references(selector), *by], source.header.names.__contains__, mentioned)
+    select(source, [*selector_references(selector, bool(absorbed)), *by], source.header.names.__contains__, mentioned)
     for formula in formulas:
         if not formula.terms and not formula.intercept:
             raise LmfitError(f"{formula.text} has nothing to fit. Add a term, or keep the intercept.")

@@ -70,6 +70,7 @@ class Rows:
     groups: dict[str, Labels]
     weights: Floats | None = None
     chosen: Integers | None = None
+    # With absorbed effects, codes that hold over all rows: of their factors, then of the clusters and their cells.
     absorbed: tuple[Integers, ...] = ()
     precise: bool = False
 
@@ -132,6 +133,7 @@ class Selector:
     where_state: State = field(default_factory=dict)
     # With absorbed effects, by the start of each frame: its rows that are not singletons, and their codes.
     absorbed: dict[int, tuple[Mask, tuple[Integers, ...]]] | None = None
+    cluster_sizes: tuple[int, ...] = ()
 
     def filtered(self, frame: Frame) -> Frame:
         if self.where is None:

@@ -3,7 +3,7 @@
 import bisect
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, count, pairwise
@@ -129,9 +129,13 @@ class Runner:
     def _file_at(self, row: int) -> tuple[int, str]:
         return self._files[bisect.bisect_right(self._files, row, key=lambda entry: entry[0]) - 1]
 
+    @property
+    def executor(self) -> Executor:
+        return self._workers.executor
+
     def ahead(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """`map`, with a worker preparing the next result while the caller uses this one."""
-        futures = (self._workers.executor.submit(function, item) for item in items)
+        futures = (self.executor.submit(function, item) for item in items)
         for future, _ in pairwise(chain(futures, [None])):
             assert future
             yield future.result()

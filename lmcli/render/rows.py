@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -19,6 +18,9 @@ from lmcli.data.part import Part
 from lmcli.data.passthrough import Passthrough
 from lmcli.render.destination import Destination
 from lmcli.report import defined
+
+# The backslash must come first.
+_ESCAPED = [b"\\", b'"', *(bytes([code]) for code in range(32))]
 
 
 def _plain(value: Any) -> Any:
@@ -76,8 +78,8 @@ def _json_value(array: Arrow) -> Arrow:
     text = _text(array)
     bare = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
     if not any(test(array.type) for test in bare):
-        # The backslash sorts last, and must be escaped first.
-        for mark in sorted(set(re.findall(rb'[\x00-\x1f"\\]', bytes_of(text)[1])), reverse=True):
+        data = bytes_of(text)[1]
+        for mark in (mark for mark in _ESCAPED if mark in data):
             text = pc.replace_substring(text, mark, json.dumps(mark.decode())[1:-1])
         text = pc.binary_join_element_wise(b'"', text, b'"', b"")
     return text.fill_null(b"null")
