@@ -35,6 +35,8 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
 
 def on_an_open_pipe(tmp_path, *arguments):
     streams = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
+    # A test run in the background has SIGINT ignored, which the command would inherit.
+    streams["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen([*LMFIT, *arguments], cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)}, **streams)
 
 
@@ -43,7 +45,7 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
         # The write returns only once most of it has been read.
         process.stdin.write(MANY_ROWS)
         process.send_signal(signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == (b"", 130)
+        assert (process.wait(60), process.stderr.read()) == (130, b"")
     assert list(tmp_path.iterdir()) == []
 
 

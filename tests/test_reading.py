@@ -90,6 +90,9 @@ SAME = {
     "typographic minus": text(changed(1, lambda cell: cell.replace("-", "−"))),
     "exponents and signs": text(changed(1, lambda cell: f"{float(cell):+.3E}")),
     "total row": text([*ROWS, [TOTAL, "", "Total"]]) + "\n",
+    "total, then separators": text([*ROWS, [TOTAL, "", "Total"], ["", "", ""]], end="\r\n"),
+    "total, then an average": text([*ROWS, [TOTAL, "", "Total"], ["1900", "12", "Average"]]),
+    "rounded total": text([*ROWS, [f"{float(TOTAL):.0f}", "", "All"]]),
     "total label in a number column": text([*ROWS, [TOTAL, "Grand total:", ""]]),
     "bad bytes in an unused column": with_memo({5: "?"}).encode().replace(b"?", b"\xe9"),
     "an unused duplicate": text([[*row, "1", "2"] for row in ROWS], [*HEADER, "z", "z"]),
@@ -298,7 +301,20 @@ def test_a_late_cell_settles_ambiguous_numbers(lmfit, sizes):
 
 
 def test_a_last_row_named_total_that_is_no_sum_stays(lmfit, sizes):
-    assert lmfit.json(write("d.csv", text([*ROWS, ["1000", "2", "Total"]])), FORMULA)["rows"]["used"] == 61
+    found = lmfit.json(write("d.csv", text([*ROWS, ["1000", "2", "Total"]])), FORMULA)
+    assert (found["rows"]["used"], note_codes(found)) == (61, ["total_kept"])
+
+
+def test_a_total_above_a_footnote(lmfit, sizes):
+    found = lmfit.json(write("d.csv", text([*ROWS, [TOTAL, "1", "Total"], ["", "", "Source: a survey"]])), FORMULA)
+    assert (found["rows"]["used"], note_codes(found)) == (60, ["total_row", "rows_dropped"])
+
+
+def test_dates_in_where_are_never_compared_as_something_else(lmfit):
+    path = write("d.csv", "y,d\n1,15/01/2023\n2,15/07/2023\n3,unknown\n4,25/08/2023\n")
+    assert "--na" in lmfit.error(path, "y ~ 1", "--where", 'd > "2023-06-01"')
+    assert "quotes" in lmfit.error(path, "y ~ 1", "--where", "d > 2023-06-01", "--na", "unknown")
+    assert lmfit.json(path, "y ~ 1", "--where", 'd > "2023-06-01"', "--na", "unknown")["rows"]["used"] == 2
 
 
 def test_a_name_that_is_not_utf8(lmfit):

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from lmcli.data import records
-from lmcli.data.csv_part import CsvPart, Footer, Layout, footer_start
+from lmcli.data.csv_part import CsvPart, Layout
 from lmcli.data.decode import Decoder
 from lmcli.data.dialect import MOST_LINES_ABOVE, Dialect, sniff
+from lmcli.data.footer import Footer, footer_span
 from lmcli.data.header import Header
 from lmcli.data.streams import Origin
 from lmcli.errors import LmfitError
@@ -60,7 +61,7 @@ class CsvFile:
 
     def sample(self, positions: dict[str, int], decoder: Decoder) -> CsvPart:
         rows, dialect = self._start, self.dialect
-        end = footer_start(rows, dialect) if self._complete else records.last_row_start(rows, dialect.separators)
+        end = footer_span(rows, dialect)[0] if self._complete else records.last_row_start(rows, dialect.separators)
         return CsvPart(layout=Layout.of(dialect, positions, decoder), data=rows[:end])
 
     def parts(self, layout: Layout) -> Iterator[CsvPart]:
@@ -75,10 +76,11 @@ class CsvFile:
                 start += more
             for data, last in records.chunks(stream, start[offset:], size, dialect.separators):
                 progress = raw.tell() / origin.size if origin.size else None
-                cut = footer_start(data, dialect) if last else None
-                rows = data if cut is None else data[:cut]
+                cut, end = footer_span(data, dialect) if last else (len(data), len(data))
+                rows = data[:cut]
                 stored = (origin.path, offset, len(rows)) if as_stored else None
                 yield CsvPart(layout=layout, data=rows, last=last, stored=stored, progress=progress)
-                if cut is not None:
-                    yield Footer(layout=layout, data=data[cut:], last=True, progress=progress)
+                for kind, tail in ((Footer, data[cut:end]), (CsvPart, data[end:])):
+                    if tail:
+                        yield kind(layout=layout, data=tail, last=True, progress=progress)
                 offset += len(data)

@@ -1,6 +1,5 @@
 """One piece of a delimited file."""
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,19 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from lmcli.data import records
-from lmcli.data.cells import Cells
 from lmcli.data.csv_parser import CsvParser
 from lmcli.data.decode import Decoder
 from lmcli.data.dialect import Dialect
 from lmcli.data.frame import Arrow, Column, Frame
-from lmcli.data.numbers import Number, number_spellings
+from lmcli.data.numbers import Number
 from lmcli.data.part import Part
 from lmcli.errors import ROW, RowError
 
 _DICTIONARY = pa.dictionary(pa.int32(), pa.binary())
-_TOTAL = re.compile(
-    r"\b((sub)?tota+l(s|e|es|t)?|sum(s|me|ma|a)?|somme|(ins)?gesamt\w*|razem|итого|всего)\b|[合总總][計计]", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -114,29 +109,3 @@ class CsvPart(Part):
     def cells(self) -> Arrow:
         positions = list(range(len(self.layout.dialect.names)))
         return pa.table(self._bytes(positions), names=list(map(str, positions)))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Footer(CsvPart):
-    """A last row that is labelled as a total. Whether it is one depends on the sums of the rows above."""
-
-    def is_total(self, sums: dict[str, float], rows: int) -> bool:
-        fields = self.layout.dialect.fields(self.data)
-        for name, total in sums.items():
-            text = "".join(fields[self.layout.positions[name] :][:1]) if name in self.layout.positions else ""
-            cells = Cells(pa.array([text.encode(errors="surrogateescape")]))
-            # The rows and their total may each have been rounded to the digits shown.
-            decimals = re.search(r"[.,](\d+)\s*$", text)
-            rounding = 0.5 * 10.0 ** -len(decimals[1]) * rows**0.5 if decimals else 0.0
-            slack = max(1e-9 * abs(total), min(rounding, 1e-2 * abs(total)))
-            for spelling in number_spellings(None, None):
-                if (value := spelling.parse(cells)) is not None and total and abs(value[0] - total) <= slack:
-                    return True
-        return False
-
-
-def footer_start(data: bytes, dialect: Dialect) -> int | None:
-    """Where the last row starts, if it is labelled as a total."""
-    filled = data.rstrip(dialect.separators + b" \t\r\n\x1a")
-    start = records.last_row_start(filled, dialect.separators)
-    return start if _TOTAL.search(filled[start:].decode(errors="replace")) else None

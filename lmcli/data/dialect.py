@@ -34,6 +34,8 @@ class Dialect:
     lines_above: int
     # Whether every row ends in a separator that the header lacks.
     trailing: bool
+    # Whether every row starts with a name that the header lacks.
+    row_names: bool
     # Whether 1.234 may be a thousand here.
     continental: bool
 
@@ -51,7 +53,7 @@ class Dialect:
         return b"\t" if self.aligned else self.separators
 
     def fields(self, row: bytes) -> list[str]:
-        return next(_split([row], self.delimiter), ([], 0))[0]
+        return next(_split(row.splitlines(keepends=True), self.delimiter), ([], 0))[0]
 
 
 def _split(lines: Sequence[bytes], delimiter: str) -> Iterator[tuple[list[str], int]]:
@@ -139,7 +141,9 @@ def _are_row_names(candidate: _Candidate, first_row: bytes) -> bool:
         return False
     if first_row.lstrip().startswith(b'"') or not any(map(_NUMBER.fullmatch, names)):
         return True
-    return all(name.isdecimal() for name in names) and all(int(a) < int(b) for a, b in pairwise(names))
+    if not all(name.isdecimal() for name in names):
+        return False
+    return candidate.delimiter != "," or all(int(a) < int(b) for a, b in pairwise(names))
 
 
 def _refuse_data_above(best: _Candidate, file: str) -> None:
@@ -191,5 +195,6 @@ def sniff(head: bytes, complete: bool, wanted: Sequence[str], reading: Reading, 
         preamble=head[:length],
         lines_above=len(best.above),
         trailing=trailing,
+        row_names=len(names) > len(best.names),
         continental=continental and not any(map(_DECIMAL_POINT.fullmatch, fields)),
     )

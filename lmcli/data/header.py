@@ -30,7 +30,7 @@ class Header:
 
     def __init__(self, names: Sequence[str], left_out: Sequence[int] = ()) -> None:
         self.names = [tidy_name(name) for name in names]
-        self.left_out = {*left_out, *(i for i, name in enumerate(self.names) if not name)}
+        self.left_out = {*left_out, *(i for i, name in enumerate(self.names) if name in ("", "Unnamed: 0"))}
         self._exact = self._positions(self.names)
 
     @staticmethod

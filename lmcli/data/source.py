@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from lmcli.data import paths
 from lmcli.data.cells import bytes_of
 from lmcli.data.csv_file import CsvFile
-from lmcli.data.csv_part import CsvPart, Footer, Layout
+from lmcli.data.csv_part import CsvPart, Layout
 from lmcli.data.decode import Decoder, Misfit, Spelling
+from lmcli.data.footer import Footer
 from lmcli.data.frame import Arrow, Column, Frame, Kind, Labels, Need
 from lmcli.data.header import Header
 from lmcli.data.numbers import Number
@@ -61,6 +62,9 @@ class Source:
                 file = CsvFile(origin, self._wanted, self.reading, first if isinstance(first, CsvFile) else None)
                 if above := file.dialect.lines_above:
                     self.notes.append(Note("lines_skipped", f"Skipped {counted(above, 'line')} above the header."))
+                if file.dialect.row_names:
+                    message = "The header is one field short, so the first field of each row is taken as its name."
+                    self.notes.append(Note("row_names", message))
             if index:
                 # Later files are opened again for each pass, so that memory does not grow with their number.
                 return file

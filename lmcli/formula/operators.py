@@ -14,10 +14,12 @@ from lmcli.data.dates import ISO_TIMESTAMP, SECONDS_A_DAY
 from lmcli.data.frame import Labels
 from lmcli.data.labels import collation_key
 from lmcli.data.numbers import Logical, plain_numbers
+from lmcli.errors import quoted
 from lmcli.formula.scope import Scope
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric, Value, derived, logical
 
+_ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ARITHMETIC: dict[str, Callable[[Floats, Floats], Floats]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power,
     "%%": np.mod, "%/%": np.floor_divide,
@@ -104,15 +106,31 @@ def _has_own_order(value: Value) -> bool:
     return value.labels.ordered or value.stated is not None or (value.declared and value.kind != "number")
 
 
+def _refuse_other_dates(node: Node, labels: Labels) -> None:
+    """Text sorts as dates do only if all of it is in ISO form."""
+    if others := labels.names.filter(pc.invert(pc.match_substring_regex(labels.names, f"^{_ISO_DATE}")))[
+        :1
+    ].to_pylist():
+        raise node.error(
+            f"A date is compared with a column that is text, since no one date format fits all of it: it has "
+            f"{quoted(others[0])}. Use --na for cells that are missing, or --date-format."
+        )
+
+
 def compare(scope: Scope, node: Node) -> Numeric:
     operator, sides = node.tags[0], [arg.bare for arg in node.args]
     if operator in ("==", "!=") and any(map(is_code, sides)) and any(side.kind == "name" for side in sides):
         return _compare_labels(operator, *(_code_labels(scope, side) for side in sides))
+    for side in sides:
+        if side.kind == "chain" and re.fullmatch(_ISO_DATE, written := side.source[side.start : side.end]):
+            raise side.error(f'This would be a subtraction. Put a date in quotes: "{written}".')
     values = [scope.evaluate(side) for side in sides]
     a, b = values
     if operator not in ("==", "!=") and any(map(_has_own_order, values)):
         raise node.error("Categories can be compared with == and !=, or with %in% c(...).")
     if isinstance(a, Factor) and isinstance(b, Factor):
+        if operator not in ("==", "!=") and any(s.kind == "text" and re.match(_ISO_DATE, s.text) for s in sides):
+            _refuse_other_dates(node, Labels.concatenate([a.labels.compacted(), b.labels.compacted()]))
         return _compare_labels(operator, a.labels, b.labels)
     numbers = []
     for side, value, other in zip(sides, values, reversed(values), strict=True):

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from lmcli.data import shelf
-from lmcli.data.csv_part import Footer
+from lmcli.data.footer import Footer
 from lmcli.data.frame import Frame
 from lmcli.data.part import Part
 from lmcli.data.shelf import Shelf, Ticket
 from lmcli.data.source import Source
-from lmcli.errors import LmfitError, RowError, quoted
+from lmcli.errors import LmfitError, RowError
 from lmcli.model.executors import Workers
 from lmcli.report import Note
 
@@ -203,10 +203,8 @@ class Runner:
                 future.cancel()
 
     def _is_total(self, footer: Footer, visit: "_Visit") -> bool:
-        found = footer.is_total(visit.sums, visit.rows - self._files[-1][0])
-        if found:
-            row = quoted(footer.data.decode(errors="replace").strip())
-            self.notes.append(Note("total_row", f"Left out the last row of {footer.file}, a total: {row}."))
+        found, notes = footer.judged(visit.sums, visit.rows - self._files[-1][0])
+        self.notes += notes
         return found
 
 
