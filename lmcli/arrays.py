@@ -1,4 +1,4 @@
-"""The kinds of array that the package passes around."""
+"""The kinds of array that the package passes around, and two operations that numpy lacks."""
 
 from typing import Any
 
@@ -13,3 +13,10 @@ Mask = NDArray[np.bool_]
 def taken(array: NDArray[Any], rows: Integers | slice, axis: int = 0) -> NDArray[Any]:
     """Indexing along an axis, in half the time."""
     return array[(slice(None),) * axis + (rows,)] if isinstance(rows, slice) else array.take(rows, axis)
+
+
+def scrambled(numbers: Integers) -> Integers:
+    """64 pseudo-random bits for each number, the same in every process."""
+    bits = (numbers.astype(np.uint64, copy=False) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed: Integers = (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    return mixed ^ (mixed >> np.uint64(32))

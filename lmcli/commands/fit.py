@@ -39,12 +39,8 @@ class _Job:
                 tests.append(wald_test(text, model.design.names, model.fit, covariance))
             except (UnknownCoefficient, Unfittable) as error:
                 self.refusals.setdefault(text, error)
-                notes.append(
-                    Note(
-                        "not_tested",
-                        f'"{text}" is not tested in {model.design.formula.text}, which cannot estimate it.',
-                    )
-                )
+                message = f'"{text}" is not tested in {model.design.formula.text}, which cannot estimate it.'
+                notes.append(Note("not_tested", message))
         return tests
 
     def result(self, model: Model, plan: Plan) -> Record:
@@ -99,13 +95,17 @@ class _Job:
         return [result for labels in groups.ordered(list(found)) for result in found[labels]]
 
 
+def _fit_keys(absorbing: bool) -> tuple[str, ...]:
+    return (*FIT_KEYS, "within_r_squared") if absorbing else FIT_KEYS
+
+
 def _unfitted(plan: Plan, counts: Counts, error: Unfittable) -> list[Record]:
     errors = plan.specification.errors
     return [
         {
             "formula": formula.text,
             "coefficients": [],
-            "fit": dict.fromkeys(FIT_KEYS + ("within_r_squared",) * bool(formula.absorbed)) | {"nobs": 0},
+            "fit": dict.fromkeys(_fit_keys(bool(formula.absorbed))) | {"nobs": 0},
             "residuals": dict.fromkeys(RESIDUAL_KEYS),
             "covariance": {"type": errors.type, "df": None, "clusters": [], "lags": None},
             "baselines": {},
@@ -142,4 +142,4 @@ def run(
         return Report("fit", results, several)
 
     absorbing = any("|" in formula for formula in specification.formulas)
-    return deliver(work, output, checking, FIT_KEYS + ("within_r_squared",) * absorbing)
+    return deliver(work, output, checking, _fit_keys(absorbing))

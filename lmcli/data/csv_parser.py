@@ -31,8 +31,8 @@ class CsvParser:
         self._read = csv.ReadOptions(column_names=fields, use_threads=False, block_size=1 << 30)
         # Arrow takes no fields to mean all of them.
         self._included = (types | {len(fields) - 1: pa.binary()} if dialect.trailing else types) or {0: pa.binary()}
-        # Each further spelling of a missing number slows every cell.
-        self._convert = self._conversion(["", "NA", *na])
+        # Each spelling of a missing number slows every cell, so others are added only as they are met.
+        self._convert = self._conversion(list(na))
 
     def _conversion(self, missing: list[str]) -> Any:
         types = {str(position): type for position, type in self._included.items()}

@@ -41,7 +41,8 @@ class Layout:
             else:
                 wanted = pa.float64() if spelling == native else pa.binary()
             types[positions[name]] = wanted if types.get(positions[name], wanted) == wanted else _DICTIONARY
-        return cls(dialect, positions, decoder, CsvParser(dialect, types, native.decimal, decoder.na))
+        missing = (*decoder.na, "", "NA") if decoder.gaps_seen else decoder.na
+        return cls(dialect, positions, decoder, CsvParser(dialect, types, native.decimal, missing))
 
 
 @dataclass(frozen=True, kw_only=True)

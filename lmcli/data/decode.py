@@ -46,6 +46,8 @@ class Decoder:
     kinds: dict[str, Kind] = field(default_factory=dict)
     spellings: dict[str, Spelling] = field(default_factory=dict)
     na: tuple[str, ...] = ()
+    # Whether the first rows had blank or `NA` numbers.
+    gaps_seen: bool = False
 
     @cached_property
     def _missing_numbers(self) -> Floats:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.data.cells import Cells, binary_array
+from lmcli.data.cells import Cells, binary_array, bytes_of
 from lmcli.data.frame import Arrow, Kind
 
 _SPACES = " \xa0\u202f\u2009"
@@ -84,6 +84,16 @@ def number_spellings(decimal: str | None, thousands: str | None) -> list[Number]
     if thousands is not None:
         marks = [next((known for known in marks if thousands in known), thousands)] if thousands else []
     return [Number(point, mark) for mark in ["", *marks] for point in points if point != mark]
+
+
+def has_gaps(texts: Arrow) -> bool:
+    offsets, data = bytes_of(texts)
+    return b"NA" in data or not np.diff(offsets).all()
+
+
+def has_leading_zeros(texts: Arrow) -> bool:
+    """Whether a column of digits alone looks like codes."""
+    return b"." not in bytes_of(texts)[1] and pc.match_substring_regex(texts, r"^\s*0\d+\s*$").true_count > 0
 
 
 def plain_numbers(texts: Arrow) -> Floats:

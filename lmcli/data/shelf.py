@@ -11,7 +11,7 @@ from typing import IO, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from lmcli.arrays import Integers
+from lmcli.arrays import Integers, scrambled
 from lmcli.data.cells import bytes_of
 from lmcli.data.frame import Arrow, Labels
 from lmcli.data.streams import scratch_error
@@ -86,14 +86,8 @@ def _hashes(names: Arrow) -> Integers:
         return np.concatenate([_hashes(names[i : i + _HASHED_AT_ONCE]) for i in range(0, len(names), _HASHED_AT_ONCE)])
     offsets, data = bytes_of(names)
     place = np.arange(len(data), dtype=np.uint64) - np.repeat(offsets[:-1], np.diff(offsets)).astype(np.uint64)
-    terms = _mixed(np.frombuffer(data, np.uint8) + (place << np.uint64(8)))
-    return _mixed(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[offsets]))
-
-
-def _mixed(bits: Integers) -> Integers:
-    bits = (bits + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed: Integers = (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    return mixed ^ (mixed >> np.uint64(32))
+    terms = scrambled(np.frombuffer(data, np.uint8) + (place << np.uint64(8)))
+    return scrambled(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[offsets]))
 
 
 def deal(piece: K, shelf: Shelf, depth: int = 0) -> dict[int, Ticket[K]]:

@@ -3,22 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lmcli.data import paths
-from lmcli.data.cells import bytes_of
 from lmcli.data.csv_file import CsvFile
 from lmcli.data.csv_part import CsvPart, Layout
 from lmcli.data.decode import Decoder, Misfit, Spelling
 from lmcli.data.footer import Footer
 from lmcli.data.frame import Arrow, Column, Frame, Kind, Labels, Need
 from lmcli.data.header import Header
-from lmcli.data.numbers import Number
+from lmcli.data.numbers import Number, has_gaps, has_leading_zeros
 from lmcli.data.part import Part
 from lmcli.data.spelling import Ambiguous, candidates, settle
 from lmcli.data.streams import Origin
@@ -44,37 +41,30 @@ class Source:
             self.notes.append(Note("files_ignored", f"Not read, as neither CSV nor Parquet: {listed(passed_over)}."))
         self.folders = [constants for _, constants in found]
         self._wanted = [name for name in wanted if not Header(list(self.folders[0])).matches(name)]
-        self._files: dict[int, CsvFile | ParquetFile] = {}
         self._spellings: dict[str, list[Spelling]] = {}
         self.decoder = Decoder({})
-        first = self.file(0)
+        first = self._first = self._open(self.origins[0], like=None)
         self._continental = isinstance(first, CsvFile) and first.dialect.continental
-        self.header = self.file_header(0)
+        keys = [key for key in self.folders[0] if not first.header.matches(key)]
+        self.header = Header([*first.header.names, *keys], list(first.header.left_out)) if keys else first.header
 
     def file(self, index: int) -> "CsvFile | ParquetFile":
-        if index not in self._files:
-            origin, first = self.origins[index], self._files.get(0)
-            if origin.is_parquet():
-                from lmcli.data.parquet_file import ParquetFile
+        """Later files are opened again for each pass, so that memory does not grow with their number."""
+        first = self._first
+        return self._open(self.origins[index], first if isinstance(first, CsvFile) else None) if index else first
 
-                file: CsvFile | ParquetFile = ParquetFile(origin)
-            else:
-                file = CsvFile(origin, self._wanted, self.reading, first if isinstance(first, CsvFile) else None)
-                if above := file.dialect.lines_above:
-                    self.notes.append(Note("lines_skipped", f"Skipped {counted(above, 'line')} above the header."))
-                if file.dialect.row_names:
-                    message = "The header is one field short, so the first field of each row is taken as its name."
-                    self.notes.append(Note("row_names", message))
-            if index:
-                # Later files are opened again for each pass, so that memory does not grow with their number.
-                return file
-            self._files[index] = file
-        return self._files[index]
+    def _open(self, origin: Origin, like: CsvFile | None) -> "CsvFile | ParquetFile":
+        if origin.is_parquet():
+            from lmcli.data.parquet_file import ParquetFile
 
-    def file_header(self, index: int) -> Header:
-        header = self.file(index).header
-        keys = [key for key in self.folders[index] if not header.matches(key)]
-        return Header([*header.names, *keys], list(header.left_out)) if keys else header
+            return ParquetFile(origin)
+        file = CsvFile(origin, self._wanted, self.reading, like)
+        if above := file.dialect.lines_above:
+            self.notes.append(Note("lines_skipped", f"Skipped {counted(above, 'line')} above the header."))
+        if file.dialect.row_names:
+            message = "The header is one field short, so the first field of each row is taken as its name."
+            self.notes.append(Note("row_names", message))
+        return file
 
     def _locate(self, index: int, header: Header) -> tuple[dict[str, int], dict[str, str]]:
         """Each used column's position in a file, or its value in the file's folders."""
@@ -91,7 +81,7 @@ class Source:
     def select(self, needs: dict[str, Need]) -> None:
         """Choose the columns to read, and guess from the first rows how each is spelled."""
         self.decoder = Decoder(needs, na=self.reading.na)
-        first = self.file(0)
+        first = self._first
         positions, constants = self._locate(0, first.header)
         samples: dict[str, Arrow] = {name: self._folder_values(name) for name in constants}
         if isinstance(first, CsvFile):
@@ -109,6 +99,8 @@ class Source:
             else:
                 self._adopt(name, kinds[name])
         self._note_leading_zeros(samples)
+        numbers = (texts for name, texts in samples.items() if self.decoder.kinds[name] == "number")
+        self.decoder = replace(self.decoder, gaps_seen=any(map(has_gaps, numbers)))
 
     def _folder_values(self, name: str) -> Arrow:
         values = [text for folders in self.folders for key, text in folders.items() if Header([key]).matches(name)]
@@ -117,18 +109,14 @@ class Source:
     def _note_leading_zeros(self, samples: dict[str, Arrow]) -> None:
         for name, texts in samples.items():
             numeric = self.decoder.kinds[name] == "number" and not self.decoder.needs[name].labels
-            if (
-                numeric
-                and b"." not in bytes_of(texts)[1]
-                and pc.match_substring_regex(texts, r"^\s*0\d+\s*$").true_count
-            ):
+            if numeric and has_leading_zeros(texts):
                 message = f"Column {name} has leading zeros but is used as a number. For codes, write factor({name})."
                 self.notes.append(Note("leading_zeros", message))
 
     def _settle(self, name: str, seen: Arrow) -> None:
-        blocks = chain([seen], (texts for _, texts in self.column_texts(name)))
+        blocks = self._column_texts(name)
         try:
-            self._spellings[name] = settle(name, self._spellings[name], blocks, self.reading, self._continental)
+            self._spellings[name] = settle(name, self._spellings[name], seen, blocks, self.reading, self._continental)
         except Ambiguous:
             if self.decoder.needs[name].values:
                 raise
@@ -154,8 +142,8 @@ class Source:
             return before.decimal not in ("", after.decimal)
         return after is not None
 
-    def column_texts(self, name: str) -> Iterator[tuple[str, Arrow]]:
-        """One column's cells in the text files, block by block, each with its file's name."""
+    def _column_texts(self, name: str) -> Iterator[Arrow]:
+        """One column's cells in the text files, block by block."""
         file, before = "", 0
         for part in self.parts(typed=False):
             if isinstance(part, CsvPart) and not isinstance(part, Footer) and name in part.layout.positions:
@@ -164,7 +152,7 @@ class Source:
                     texts = part.texts([name])[name]
                 except RowError as error:
                     raise error.at(f"row {before + error.position + 1} of {file}") from None
-                yield file, texts
+                yield texts
                 before += len(texts)
 
     def parts(self, every_column: bool = False, typed: bool = True) -> Iterator[Part]:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -25,14 +26,17 @@ def candidates(need: Need, reading: Reading, continental: bool) -> list[Spelling
 
 
 def settle(
-    name: str, spellings: list[Spelling], blocks: Iterable[Arrow], reading: Reading, continental: bool
+    name: str, spellings: list[Spelling], seen: Arrow, blocks: Iterable[Arrow], reading: Reading, continental: bool
 ) -> list[Spelling]:
     """The spellings that are left once enough blocks have been seen to trust the first. None left is text."""
     stated = stated_dates(reading.date_format)
+    first = Cells(seen, reading.na)
+    # Nearly every column is plain numbers, and a file may have thousands of columns.
+    if not stated and spellings[:1] == [PLAIN] and not continental and PLAIN.parse(first) is not None:
+        return spellings
     digests = dict.fromkeys(spellings, 0)
     example = ""
-    for texts in blocks:
-        cells = Cells(texts, reading.na)
+    for cells in chain([first], (Cells(texts, reading.na) for texts in blocks)):
         parsed: dict[Spelling, Floats] = {}
         for spelling in [*(date for date in stated if date in digests), *digests]:
             if isinstance(spelling, Date) and spelling not in stated and cells.matches(DATE_LIKE) is None:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from lmcli.arrays import Floats, Mask
+from lmcli.arrays import Floats, Mask, scrambled
 from lmcli.core.block import Block
 from lmcli.diagnostics.influence import Influences, largest
 from lmcli.model.columns import column_values
@@ -14,14 +14,6 @@ from lmcli.model.rows import Rows
 
 SAMPLE_ROWS = 3000
 EXTREME_ROWS = 50
-
-
-def _lots(rows: np.ndarray) -> Floats:
-    """A fixed pseudo-random number for each row number, so that the sample does not depend on the blocks."""
-    bits = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    lots: Floats = (bits >> np.uint64(11)).astype(float)
-    return lots
 
 
 @dataclass(frozen=True)
@@ -37,7 +29,8 @@ class Points:
         numbers = rows.frame.start + rows.positions + 1
         columns: dict[str, Floats] = {
             "row": numbers.astype(float),
-            "lot": _lots(numbers),
+            # Drawn from the row number, so that the sample does not depend on the blocks.
+            "lot": scrambled(numbers).astype(float),
             "x": column_values(rows, predictor) if predictor else found.fitted,
             "observed": influences.observed(rows),
             "fitted": found.fitted,
