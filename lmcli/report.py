@@ -58,7 +58,7 @@ def record(**values: Any) -> Record:
 def records(**columns: Any) -> list[Record]:
     """Turn columns into rows, with None for each number that is not finite."""
     cells = [
-        np.where(np.isfinite(column), column.astype(object), np.array(None)).tolist()
+        [value if math.isfinite(value) else None for value in column.tolist()]
         if isinstance(column, np.ndarray)
         else column
         for column in columns.values()

@@ -90,14 +90,24 @@ def _hashes(names: Arrow) -> Integers:
     return scrambled(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[offsets]))
 
 
+def in_buckets(keys: Labels, depth: int = 0) -> tuple[Integers, dict[int, slice]]:
+    """The order that brings each bucket's rows together, and where each bucket then is."""
+    digits = (_hashes(keys.names) >> np.uint64(depth * _BUCKET_BITS)) & np.uint64(BUCKETS - 1)
+    bucket_of = keys.lookup(digits.astype(np.uint8), 0)
+    edges = pairwise([0, *np.cumsum(np.bincount(bucket_of)).tolist()])
+    shares = {bucket: slice(start, stop) for bucket, (start, stop) in enumerate(edges) if stop > start}
+    return np.argsort(bucket_of, kind="stable"), shares
+
+
+def shelved(ordered: K, shares: dict[int, slice], shelf: Shelf) -> dict[int, Ticket[K]]:
+    pieces = {bucket: ordered.take(rows) for bucket, rows in shares.items()}
+    return {bucket: shelf.put(piece, piece.nbytes) for bucket, piece in pieces.items()}
+
+
 def deal(piece: K, shelf: Shelf, depth: int = 0) -> dict[int, Ticket[K]]:
     """Shelve rows in buckets by their keys, in their order."""
-    digits = (_hashes(piece.keys.names) >> np.uint64(depth * _BUCKET_BITS)) & np.uint64(BUCKETS - 1)
-    bucket_of = piece.keys.lookup(digits.astype(np.uint8), 0)
-    piece = piece.take(np.argsort(bucket_of, kind="stable"))
-    edges = pairwise([0, *np.cumsum(np.bincount(bucket_of)).tolist()])
-    shares = {bucket: piece.take(slice(start, stop)) for bucket, (start, stop) in enumerate(edges) if stop > start}
-    return {bucket: shelf.put(share, share.nbytes) for bucket, share in shares.items()}
+    order, shares = in_buckets(piece.keys, depth)
+    return shelved(piece.take(order), shares, shelf)
 
 
 def fits_in_memory(pile: list[Ticket[K]]) -> bool:

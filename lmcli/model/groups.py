@@ -10,7 +10,7 @@ import numpy as np
 
 from lmcli.arrays import Floats, Integers, taken
 from lmcli.data.frame import JOINER, Column, Frame, Labels
-from lmcli.data.shelf import BUCKETS, Shelf, Ticket, buckets, deal, fits_in_memory
+from lmcli.data.shelf import BUCKETS, Shelf, Ticket, buckets, fits_in_memory, in_buckets, shelved
 from lmcli.errors import LmfitError
 from lmcli.formula.levels import Orders, Seen, stored_orders
 from lmcli.formula.tree import column
@@ -32,10 +32,15 @@ class _Packed:
     columns: dict[str, Column]
 
     @classmethod
-    def of(cls, keys: Labels, frame: Frame, used: Sequence[str]) -> "_Packed":
+    def of(cls, keys: Labels, frame: Frame, used: Sequence[str], rows: Integers) -> "_Packed":
         values = {name: found for name in used if (found := frame.columns[name].values) is not None}
-        numbers = np.array([frame.number * PART_SPAN + frame.positions, *values.values()], dtype=float)
-        return cls(keys, numbers, tuple(values), {name: replace(frame.columns[name], values=None) for name in used})
+        numbers = np.empty((1 + len(values), len(rows)))
+        numbers[0] = frame.number * PART_SPAN + rows
+        for target, found in zip(numbers[1:], values.values(), strict=True):
+            # With the default mode, numpy would fill a buffer and then copy it.
+            found.take(rows, out=target, mode="clip")
+        columns = {name: replace(frame.columns[name], values=None).take(rows) for name in used}
+        return cls(keys.take(rows), numbers, tuple(values), columns)
 
     @property
     def nbytes(self) -> int:
@@ -65,10 +70,11 @@ class _Hand(NamedTuple):
 
 def _deal(by: Sequence[str], used: Sequence[str], shelf: Shelf, frame: Frame) -> _Hand:
     columns = [labels for name in by if (labels := frame.columns[name].labels)]
-    piece = _Packed.of(reduce(Labels.crossed, columns), frame, used)
-    if (piece.keys.codes < 0).any():
-        piece = piece.take(np.flatnonzero(piece.keys.codes >= 0))
-    return _Hand(deal(piece, shelf), frame.size - len(piece.keys.codes), list(map(stored_orders, columns)))
+    keys = reduce(Labels.crossed, columns)
+    labelled = np.flatnonzero(keys.codes >= 0)
+    order, shares = in_buckets(keys.take(labelled))
+    tickets = shelved(_Packed.of(keys, frame, used, labelled.take(order)), shares, shelf)
+    return _Hand(tickets, frame.size - len(labelled), list(map(stored_orders, columns)))
 
 
 def _frame(ticket: Ticket[_Packed]) -> Frame:
