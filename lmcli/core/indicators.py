@@ -189,7 +189,7 @@ class Remainder:
         rest[:, : int(block.intercept)] = 0.0
         sums = cells.sums(rest, block.weights)
         probe = float(np.square(block.weighted(explained[:, -1:])).sum())
-        triangle = Triangle(r_factor(block.weighted(rest)), 0 * layout.origin, block.rows, log_weights(block))
+        triangle = Triangle(r_factor(block.weighted(rest)), (), 0 * layout.origin, block.rows, log_weights(block))
         return cls(triangle, sums, probe)
 
     def merge(self, later: "Remainder") -> "Remainder":
@@ -216,4 +216,4 @@ def assemble(fit: CellFit, remainder: Remainder) -> Triangle | None:
     rows[:rank, dense] = fit.root @ effects + missed
     rows[rank:, dense] = remainder.triangle.r
     noise[dense] = 2 * norms(missed)
-    return replace(remainder.triangle, r=householder(rows), shift=shift, noise=noise)
+    return replace(remainder.triangle, reduced=householder(rows), waiting=(), shift=shift, noise=noise)

@@ -1,6 +1,7 @@
 """The R factor of [X y]: all that least squares needs to remember of the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,8 @@ _FEW_CELLS = 256
 _SMALL_CELLS = 4096
 _CACHED_CELLS = 1 << 15
 _SHIFT_SAMPLE = 64
+# Reducing rows costs the cube of the width, so it waits until there are this many for each column.
+_ROWS_PER_COLUMN = 4
 
 
 def norms(matrix: Floats, axis: int = 0) -> Floats:
@@ -104,12 +107,18 @@ def log_weights(block: Block) -> float:
 class Triangle:
     """R of the weighted rows of [X y] - shift. Only a model with an intercept is shifted."""
 
-    r: Floats
+    # The triangle of some of the rows. Stacked on `waiting`, it has the same R as all of them.
+    reduced: Floats
+    waiting: tuple[Floats, ...]
     shift: Floats
     rows: int
     log_weights: float
     # Each column's error beyond that of a dense QR, as a length.
     noise: Floats | float = 0.0
+
+    @cached_property
+    def r(self) -> Floats:
+        return r_factor(np.concatenate([self.reduced, *self.waiting])) if self.waiting else self.reduced
 
     @classmethod
     def of(cls, block: Block) -> "Triangle":
@@ -118,10 +127,21 @@ class Triangle:
         if block.intercept:
             shift[1:] = typical(values)[1:]
             values -= shift
-        return cls(r_factor(block.weighted(values)), shift, block.rows, log_weights(block))
+        values = block.weighted(values)
+        if block.rows < _ROWS_PER_COLUMN * block.width:
+            return cls(np.empty((0, block.width)), (values,), shift, block.rows, log_weights(block))
+        return cls(r_factor(values), (), shift, block.rows, log_weights(block))
 
     def merge(self, later: "Triangle") -> "Triangle":
-        stacked = np.concatenate([self.r, later.r])
-        # The intercept is the first column, so a change of shift moves only the first row.
-        stacked[len(self.r)] += later.r[0, 0] * (later.shift - self.shift)
-        return Triangle(r_factor(stacked), self.shift, self.rows + later.rows, self.log_weights + later.log_weights)
+        # The intercept is the first column, so a change of shift adds multiples of it to the others.
+        change = later.shift - self.shift
+        moved = (rows + np.outer(change, rows[:, 0]).T for rows in (later.reduced, *later.waiting))
+        both = Triangle(
+            self.reduced,
+            (*self.waiting, *moved),
+            self.shift,
+            self.rows + later.rows,
+            self.log_weights + later.log_weights,
+        )
+        stacked = len(both.reduced) + sum(map(len, both.waiting))
+        return both if stacked < _ROWS_PER_COLUMN * len(change) else replace(both, reduced=both.r, waiting=())

@@ -86,8 +86,6 @@ def _row_breaks(data: bytes, separators: bytes, start: int = 0) -> Integers:
 
 def _known_outside(data: bytes, separators: bytes) -> int:
     """A place near the end that is certainly outside quotes."""
-    if b'"' not in data:
-        return max(0, len(data) - _LOOK_BACK)
     quote = len(data) - _LOOK_BACK
     for _ in range(64):
         quote = data.rfind(b'"', 0, max(0, quote))
@@ -97,6 +95,9 @@ def _known_outside(data: bytes, separators: bytes) -> int:
 
 
 def last_row_start(data: bytes, separators: bytes) -> int:
+    if b'"' not in data:
+        feed = data.rfind(b"\n")
+        return max(feed, data.rfind(b"\r", feed + 1)) + 1
     for start in (_known_outside(data, separators), 0):
         if len(breaks := _row_breaks(data, separators, start)):
             return int(breaks[-1]) + 1

@@ -105,7 +105,7 @@ class Groups:
 
     def __iter__(self) -> Iterator[tuple[list[str], Runner]]:
         count = 0
-        for split in self._runner.ahead(_split, buckets(self._hands)):
+        for split in map(_split, buckets(self._hands)):
             for key, tickets in split:
                 yield key.split(JOINER, len(self._by) - 1), self._runner.subset(tickets)
             if (count := count + len(split)) > MOST_GROUPS:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import chain, count, pairwise
+from itertools import chain, count
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -133,13 +133,6 @@ class Runner:
     def executor(self) -> Executor:
         return self._workers.executor
 
-    def ahead(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-        """`map`, with a worker preparing the next result while the caller uses this one."""
-        futures = (self.executor.submit(function, item) for item in items)
-        for future, _ in pairwise(chain(futures, [None])):
-            assert future
-            yield future.result()
-
     def fold(self, task: Callable[[Frame], S | None]) -> S | None:
         summaries = (summary for summary in self.map(task) if summary is not None)
         first = next(summaries, None)
@@ -226,6 +219,9 @@ class _Visit:
         if self.store and outcome.ticket:
             self.stored.append(Stored(ticket=outcome.ticket, file=part.file, progress=part.progress))
             self._bytes += outcome.ticket.nbytes
-        small = self.rows <= SMALL_ROWS and self._bytes <= shelf.MEMORY_BUDGET // 2
+        if part.progress is None:
+            small = self.rows <= SMALL_ROWS and self._bytes <= shelf.MEMORY_BUDGET // 2
+        else:
+            small = self.rows <= SMALL_ROWS * part.progress
         if not outcome.ticket or not (keep or small):
             self.store, self.stored = None, []
