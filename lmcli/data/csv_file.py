@@ -8,7 +8,7 @@ from lmcli.data.decode import Decoder
 from lmcli.data.dialect import MOST_LINES_ABOVE, Dialect, sniff
 from lmcli.data.footer import Footer, footer_span
 from lmcli.data.header import Header
-from lmcli.data.streams import Origin
+from lmcli.data.streams import Origin, WholeLines
 from lmcli.errors import LmfitError
 from lmcli.options import Reading
 
@@ -21,7 +21,7 @@ _HEAD_LINES = 8
 def _part_size(row_bytes: float, columns: int) -> int:
     """Each part costs something for each column, and more for its triangle, so wide files get larger parts."""
     usual = min(PART_BYTES, row_bytes * PART_ROWS)
-    wide = min(3 * PART_BYTES, row_bytes * 32 * columns)
+    wide = min(2 * PART_BYTES, row_bytes * 32 * columns)
     very_wide = min(8 * PART_BYTES, row_bytes * 2 * columns)
     return int(max(1, usual, wide, very_wide))
 
@@ -74,7 +74,8 @@ class CsvFile:
             start = b""
             while len(start) < offset and (more := stream.read(offset - len(start))):
                 start += more
-            for data, last in records.chunks(stream, start[offset:], size, dialect.separators):
+            lines = WholeLines(raw) if as_stored else stream
+            for data, last in records.chunks(lines, start[offset:], size, dialect.separators):
                 progress = raw.tell() / origin.size if origin.size else None
                 cut, end = footer_span(data, dialect) if last else (len(data), len(data))
                 rows = data[:cut]

@@ -110,10 +110,11 @@ def chunks(stream: Readable, start: bytes, size: int, separators: bytes) -> Iter
     while len(rest) <= LONGEST_ROW and (more := stream.read(max(size, len(rest)))):
         # Without quotes every line break ends a row, and the bytes need only one copy.
         rest, more = (b"", rest + more) if b'"' in rest or b'"' in more else (rest, more)
-        if len(more) >= min(size, _SHORT_TAIL) and (cut := last_row_start(more, separators)):
+        if len(more) >= min(size // 2, _SHORT_TAIL) and (cut := last_row_start(more, separators)):
             if held:
                 yield held, False
-            held, rest = b"".join([rest, memoryview(more)[:cut]]), more[cut:]
+            held = rest + more if cut == len(more) else b"".join([rest, memoryview(more)[:cut]])
+            rest = more[cut:]
         else:
             rest += more
     if len(rest) > LONGEST_ROW:

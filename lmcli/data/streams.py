@@ -85,6 +85,24 @@ class _Replay:
         return self._offset
 
 
+class WholeLines:
+    """A file whose reads stop short at a line's end, so that cutting them into rows needs no copy."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        # Where full reads would have got to. Keeping up with it gives the cuts, and so the bits, of a pipe.
+        self._goal = file.tell()
+
+    def read(self, size: int) -> bytes:
+        start, self._goal = self._file.tell(), self._goal + size
+        window = size // 64
+        self._file.seek(self._goal - window)
+        tail = self._file.read(window)
+        partial = window - tail.rfind(b"\n") - 1 if len(tail) == window and b"\n" in tail else 0
+        self._file.seek(start)
+        return self._file.read(self._goal - partial - start)
+
+
 class Origin:
     """A path, or `-` for standard input. `size` is unknown for a pipe."""
 
