@@ -76,3 +76,16 @@ def test_a_terminal_gets_styles_only_if_it_wants_them(mtcars, setting, styled, a
     while b"adjusted" not in shown:
         shown += os.read(reader, 4096)
     assert (b"\x1b[" in shown, shown.isascii()) == (styled, ascii)
+
+
+@pytest.mark.parametrize(
+    ("options", "terminal", "shown"), [([], True, True), (["-q"], True, False), ([], False, False)]
+)
+def test_progress_is_shown_only_on_a_terminal(lmfit, mtcars, monkeypatch, options, terminal, shown):
+    monkeypatch.setattr("lmcli.render.screen._PATIENCE", -1.0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    run = lmfit(mtcars, "mpg ~ wt", *options)
+    assert run.status == 0
+    assert ("Reading" in run.err) == shown
+    assert "Reading" not in run.out

@@ -131,6 +131,7 @@ def _effects(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
         lengths = np.hypot(lengths, length)
         for place, totals in zip(places, sums, strict=True):
             add_by_level(totals, codes[place], weighted.T)
+    sample.runner.progress("Absorbing", None)
     prepared.result()
     root_weight = factors.totals[0].sum() ** 0.5
     along_mean = sums[0].sum(axis=1) / root_weight

@@ -107,6 +107,7 @@ class Groups:
         count = 0
         for split in map(_split, buckets(self._hands)):
             for key, tickets in split:
+                self._runner.progress("Fitting groups", None)
                 yield key.split(JOINER, len(self._by) - 1), self._runner.subset(tickets)
             if (count := count + len(split)) > MOST_GROUPS:
                 raise _too_many()

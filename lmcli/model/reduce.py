@@ -51,6 +51,7 @@ def triangle_of(
 
 def fitted(sample: Sample, blocks: Blocks) -> Model:
     triangle, layout = triangle_of(sample, blocks)
+    sample.runner.progress("Solving", None)
     effects = blocks.effects
     if effects:
         triangle = replace(triangle, noise=effects.noise)

@@ -91,7 +91,7 @@ class Runner:
         self.source = source
         self.keep = False
         self.notes: list[Note] = []
-        self._workers, self._progress = workers, progress
+        self._workers, self.progress = workers, progress
         self._stored: list[Part] | None = None
         self._starts: list[int] = []
         self._files: list[tuple[int, str]] = []
@@ -161,7 +161,7 @@ class Runner:
             for outcome in outcomes:
                 self._before = visit.rows
                 visit.record(part, outcome, self.keep)
-                self._progress("Reading" if self._passes == 1 else f"Pass {self._passes}", part.progress)
+                self.progress("Reading" if self._passes == 1 else f"Pass {self._passes}", part.progress)
                 yield outcome.result
         self._starts, self._rows = visit.starts, visit.rows
         if visit.store:

@@ -76,9 +76,11 @@ def progress_bar(wanted: bool) -> Iterator[Callable[[str, float | None], None]]:
         nonlocal bar
         if bar is None and wanted and time.monotonic() > due:
             bar = shown.enter_context(_bar())
-            bar.add_task(stage, total=None)
+            bar.add_task(stage)
         if bar is not None:
-            bar.update(bar.task_ids[0], description=stage, completed=share, total=None if share is None else 1.0)
+            # Set directly, because `update` cannot take a total away. Without one, the bar pulses.
+            task = bar.tasks[0]
+            task.description, task.completed, task.total = stage, share or 0.0, None if share is None else 1.0
 
     with ExitStack() as shown:
         yield advance
