@@ -29,6 +29,19 @@ def _dense_codes(codes: Integers) -> Integers:
     return codes if present.all() else (np.cumsum(present, dtype=np.int32) - 1).take(codes)
 
 
+def _codes(pieces: Sequence[Labels]) -> Integers:
+    """Codes that hold over all pieces. Small whole numbers serve as their own, which saves hashing them."""
+    if all(pa.types.is_integer(piece.names.type) for piece in pieces):
+        ids = [piece.names.to_numpy() for piece in pieces]
+        if min(map(np.min, ids)) >= 0 and max(map(np.max, ids)) < min(sum(map(len, ids)), 2**31):
+            codes = np.empty(sum(len(piece.codes) for piece in pieces), np.int32)
+            places = np.split(codes, np.cumsum([len(piece.codes) for piece in pieces[:-1]], dtype=int))
+            for place, piece, found in zip(places, pieces, ids, strict=True):
+                place[:] = found.take(piece.codes)
+            return codes
+    return Labels.concatenate(pieces).codes
+
+
 def _cells(factors: Sequence[Integers]) -> Integers:
     codes = factors[0]
     for other in factors[1:]:
@@ -54,8 +67,8 @@ class Absorbed:
                 groups.append(found)
                 weights += [] if weight is None else [weight]
         labels = list(groups[0])
-        joined = sample.runner.executor.map(Labels.concatenate, ([g.pop(label) for g in groups] for label in labels))
-        coded = {label: whole.codes for label, whole in zip(labels, joined, strict=True)}
+        joined = sample.runner.executor.map(_codes, ([g.pop(label) for g in groups] for label in labels))
+        coded = dict(zip(labels, joined, strict=True))
         factors = [_cells([coded[node.label] for node in cell]) for cell in cells.values()]
         shared = fixed_effects.shared_rows(factors)
         if not shared.any():
