@@ -7,6 +7,7 @@ takes the QR of what is left. Together these give a few rows with the same trian
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -95,10 +96,14 @@ class Indicators:
         starts = np.arange(0, rows * count + 1, count, dtype=np.int32)
         return sparse.csr_array((data.ravel(), columns.ravel(), starts), shape=(rows, self.width))
 
+    @cached_property
+    def unweighted(self) -> Any:
+        return self.matrix()
+
     def gram(self, weights: Floats | None) -> Any:
         """S'WS, sparse."""
         if self.width**2 > 4 * len(self.slots[0].codes):
-            return self.matrix().T.tocsr() @ self.matrix(weights)
+            return self.unweighted.T.tocsr() @ self.matrix(weights)
         # With more rows than entries, counting into a full table is quicker.
         gram = np.zeros((self.width, self.width))
         for a, b in combinations_with_replacement(self.slots, 2):
@@ -109,9 +114,9 @@ class Indicators:
         return sparse.csr_array(gram)
 
     def sums(self, values: Floats, weights: Floats | None) -> Floats:
-        """S'W values."""
-        totals: Floats = self.matrix(weights).T @ values
-        return totals
+        """S'W values, a column at a time, since scipy would first copy them all into row order."""
+        transposed = (self.unweighted if weights is None else self.matrix(weights)).T
+        return np.reshape([transposed @ column for column in values.T], (-1, self.width)).T
 
     def quadratic(self, form: Floats) -> Floats:
         """Each row's s' form s."""
@@ -182,13 +187,13 @@ class Remainder:
     @classmethod
     def of(cls, block: Block, layout: Layout, effects: Floats) -> "Remainder":
         cells = layout.indicators(block)
-        explained = cells.matrix() @ effects
-        rest = block.values - layout.origin
-        rest -= explained[:, :-1]
+        rest, first = block.values - layout.origin, int(block.intercept)
         # Every term's indicators add up to the intercept, so nothing is left of it.
-        rest[:, : int(block.intercept)] = 0.0
+        rest[:, :first] = 0.0
+        for column, effect in zip(rest.T[first:], effects.T[first:-1], strict=True):
+            column -= cells.unweighted @ effect
         sums = cells.sums(rest, block.weights)
-        probe = float(np.square(block.weighted(explained[:, -1:])).sum())
+        probe = float(np.square(block.weighted(cells.unweighted @ effects[:, -1:])).sum())
         triangle = Triangle(r_factor(block.weighted(rest)), (), 0 * layout.origin, block.rows, log_weights(block))
         return cls(triangle, sums, probe)
 

@@ -93,8 +93,9 @@ def text_names(texts: Arrow, na: Sequence[str]) -> Arrow:
     if not data.isascii():
         composed = [name and unicodedata.normalize("NFC", name) for name in names.to_pylist()]
         names = pa.array(composed, pa.string())
-    missing = pc.is_in(names, pa.array(["", *(na or ["NA"])]))
-    return pc.if_else(missing, None, names)
+    # Types are stated, because Arrow searches for an optional package each time it infers one.
+    missing = pc.is_in(names, pa.array(["", *(na or ["NA"])], pa.string()))
+    return pc.if_else(missing, pa.scalar(None, pa.string()), names)
 
 
 def tidy_name(name: str) -> str:
