@@ -1,12 +1,12 @@
 """What a plot shows, as a bounded amount of plain data that either back end can draw."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from lmcli.arrays import Floats
+from lmcli.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Curve:
     """A line through finite points. References and contours may run past the panel's points."""
 
@@ -16,21 +16,21 @@ class Curve:
     label: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Band:
     x: Floats
     low: Floats
     high: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Label:
     x: float
     y: float
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Scatter:
     """Points with lines over them. The axes cover the points, the band and any fitted curve."""
 
@@ -44,7 +44,7 @@ class Scatter:
     band: Band | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Intervals:
     """Named estimates with their intervals, drawn one to a line, the first on top."""
 
@@ -60,7 +60,7 @@ class Intervals:
 Panel = Scatter | Intervals
 
 
-@dataclass(frozen=True)
+@frozen
 class Figure:
     title: str
     caption: str

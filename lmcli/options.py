@@ -1,11 +1,11 @@
 """The command line's choices, grouped by the layer that acts on them."""
 
-from dataclasses import dataclass
+from lmcli.frozen import frozen
 
 PANELS = ("residuals", "qq", "scale-location", "leverage", "coefficients", "fit")
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     delimiter: str | None = None
     decimal: str | None = None
@@ -17,13 +17,13 @@ class Reading:
     no_header: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Running:
     threads: int | None = None
     scheduler: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Input:
     paths: tuple[str, ...]
     reading: Reading = Reading()
@@ -33,7 +33,7 @@ class Input:
     progress: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class StandardErrors:
     se: str | None = None
     lags: int | None = None
@@ -48,7 +48,7 @@ class StandardErrors:
         return self.type != "classical"
 
 
-@dataclass(frozen=True)
+@frozen
 class Specification:
     formulas: tuple[str, ...]
     where: str | None = None
@@ -57,20 +57,20 @@ class Specification:
     errors: StandardErrors = StandardErrors()
 
 
-@dataclass(frozen=True)
+@frozen
 class Applying:
     model: str
     where: str | None = None
     unseen: str = "error"
 
 
-@dataclass(frozen=True)
+@frozen
 class Checking:
     checks: tuple[str, ...] = ()
     junit: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     format: str = "table"
     path: str | None = None

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+from lmcli.frozen import frozen
 
 Record = dict[str, Any]
 
@@ -30,7 +31,7 @@ class Note(NamedTuple):
     message: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     """One result for each model, as JSON will show it. Undefined numbers are None."""
 

@@ -1,7 +1,7 @@
 """--check: conditions on a result, in the formula's expression language."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,13 +11,14 @@ from lmcli.formula.evaluate import FUNCTIONS, Evaluator
 from lmcli.formula.parser import parse
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Numeric
+from lmcli.frozen import frozen
 from lmcli.report import COEFFICIENT_KEYS, Record
 
 _ROW_NAMES = ("rows_read", "rows_used", "rows_filtered", "rows_dropped")
 _SECTIONS = ("fit", "diagnostics", "score")
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     """`tree` refers to each value by a name, and `values` says what that name was written as."""
 

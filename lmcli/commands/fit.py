@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 from lmcli.commands.deliver import deliver, model_record
 from lmcli.commands.session import with_plan
 from lmcli.core.covariance import Covariance
 from lmcli.errors import LmfitError, Unfittable, counted
+from lmcli.frozen import frozen
 from lmcli.inference import summary
 from lmcli.inference.hypotheses import UnknownCoefficient, wald_test
 from lmcli.inference.residuals import quartiles_if_small
@@ -24,7 +24,7 @@ from lmcli.render.destination import Destination
 from lmcli.report import FIT_KEYS, RESIDUAL_KEYS, Note, Record, Report, note_records
 
 
-@dataclass(frozen=True)
+@frozen
 class _Job:
     level: float
     hypotheses: Sequence[str]

@@ -1,6 +1,5 @@
 """Rows in the fit's orthonormal basis Q = X R⁻¹, where sandwiches and leverages keep QR's accuracy."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,12 +9,13 @@ from lmcli.core.block import Block
 from lmcli.core.compensated import Pair
 from lmcli.core.fit import Fit
 from lmcli.core.triangle import invert
+from lmcli.frozen import frozen
 
 if TYPE_CHECKING:
     from lmcli.core.indicators import Indicators, Layout
 
 
-@dataclass(frozen=True)
+@frozen
 class Projected:
     """One block's unweighted residuals and rows U = [indicators, dense]. Q is the weighted U times a lift."""
 
@@ -34,7 +34,7 @@ class Projected:
         return np.block([[self.indicators.gram(factor**2).toarray(), cross], [cross.T, gram]])
 
 
-@dataclass(frozen=True)
+@frozen
 class Basis:
     transform: Pair
     precise: bool

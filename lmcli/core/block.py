@@ -1,7 +1,7 @@
 """One part's rows as numbers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ import numpy as np
 from lmcli.arrays import Floats, Integers
 from lmcli.core import compensated
 from lmcli.core.compensated import Pair
+from lmcli.frozen import frozen
 
 # Work that makes many temporaries goes in slices that stay in the processor's cache.
 _SLICE_CELLS = 1 << 15
 _SLICE_ROWS = 1024
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """Columns of a term with factors: row i holds `coding[codes[i]]`, times `slope[i]` if there is one."""
 
@@ -25,7 +26,7 @@ class Cells:
     columns: Integers
 
 
-@dataclass(frozen=True)
+@frozen
 class Block:
     """The matrix [X y], unweighted. Columns that `cells` describes are left out of `values`."""
 

@@ -1,11 +1,10 @@
 """The uncertainty of a fit, in the form that every test and interval takes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lmcli.arrays import Floats
 from lmcli.core.triangle import norms
+from lmcli.frozen import frozen
 
 _SINGULAR = 1e-11
 _BLIND = 1e-12
@@ -13,7 +12,7 @@ _BLIND = 1e-12
 _VANISHING = 1e-14
 
 
-@dataclass(frozen=True)
+@frozen
 class Covariance:
     """The effects Q'y have covariance sigma² × meat. A loading is a linear function of the effects."""
 

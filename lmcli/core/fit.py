@@ -1,6 +1,5 @@
 """From a triangle to coefficients."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +10,7 @@ from lmcli.core.compensated import Pair
 from lmcli.core.rank import echelon, rounding_noise
 from lmcli.core.triangle import Triangle, norms
 from lmcli.errors import LmfitError
+from lmcli.frozen import frozen
 
 EPSILON = float(np.finfo(float).eps)
 # Row-wise products that cancel more than this are formed in extra precision.
@@ -20,7 +20,7 @@ _COLUMNS_AT_ONCE = 64
 _OUT_OF_RANGE = "The fit needs numbers beyond 1e308. Rescale the largest or smallest columns, as in I(x / 1e100)."
 
 
-@dataclass(frozen=True)
+@frozen
 class Fit:
     """A solved model. With X the kept columns, the weighted X R⁻¹ is orthonormal and `effects` is y in it."""
 

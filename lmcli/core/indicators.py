@@ -6,7 +6,7 @@ columns D may be anything, so they never meet a Gram matrix: a first pass regres
 takes the QR of what is left. Together these give a few rows with the same triangle as the data.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
@@ -17,6 +17,7 @@ from scipy import linalg, sparse
 from lmcli.arrays import Floats, Integers
 from lmcli.core.block import Block
 from lmcli.core.triangle import Triangle, householder, log_weights, norms, r_factor, typical
+from lmcli.frozen import frozen
 
 # Squared pivots of the unit-diagonal S'S: rounding below the first, trustworthy above the second.
 _NULL_PIVOT = 1e-11
@@ -24,7 +25,7 @@ _SAFE_PIVOT = 1e-5
 _CODING_NOISE = 1e-10
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """How a design's blocks become S and D. Slopes and D are measured from a typical row."""
 
@@ -57,7 +58,7 @@ class Layout:
         return Indicators(slots)
 
 
-@dataclass(frozen=True)
+@frozen
 class Slot:
     """Adjacent columns of S in which each row has one entry: its slope, or 1."""
 
@@ -76,7 +77,7 @@ def _scaled(values: Floats, *factors: Floats | None) -> Floats:
     return values
 
 
-@dataclass(frozen=True)
+@frozen
 class Indicators:
     """The rows of S for one block."""
 
@@ -127,7 +128,7 @@ class Indicators:
         return total
 
 
-@dataclass(frozen=True)
+@frozen
 class CellSums:
     """The first pass: S'WS and S'WD."""
 
@@ -143,7 +144,7 @@ class CellSums:
         return CellSums(self.gram + later.gram, self.sums + later.sums)
 
 
-@dataclass(frozen=True)
+@frozen
 class CellFit:
     """The regression of D on S, with a root of S'WS."""
 
@@ -176,7 +177,7 @@ class CellFit:
         return cls(layout, root, pivots, effects)
 
 
-@dataclass(frozen=True)
+@frozen
 class Remainder:
     """The second pass: the triangle of what S leaves of D, and S'W times it, which is rounding error."""
 

@@ -1,15 +1,15 @@
 """Mergeable summaries of columns."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from lmcli.arrays import Floats, Integers
 from lmcli.core.triangle import norms
+from lmcli.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Moments:
     count: int
     # The mean is kept as a step from a first estimate, so that a large offset rounds it only once.
@@ -74,7 +74,7 @@ def orthogonal_polynomials(points: Floats, weights: Floats, size: int) -> tuple[
     return basis[: len(centres)], np.array(centres), np.array(scales)
 
 
-@dataclass(frozen=True)
+@frozen
 class Recurrence:
     """The three-term recurrence of a column's orthogonal polynomials, which is its Jacobi matrix.
 

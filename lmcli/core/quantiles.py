@@ -1,15 +1,14 @@
 """Exact quantiles of a stream in two passes: a sketch brackets each one, then the brackets are filled."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lmcli.arrays import Floats, Integers
+from lmcli.frozen import frozen
 
 _STRIDE = 256
 
 
-@dataclass(frozen=True)
+@frozen
 class Sketch:
     """Every 256th value of each sorted block. Lists grow in place, so that merging stays linear."""
 
@@ -34,7 +33,7 @@ class Sketch:
         return brackets
 
 
-@dataclass(frozen=True)
+@frozen
 class Bracketed:
     """For each bracket, how many values are at most its lower end, and those strictly inside it."""
 

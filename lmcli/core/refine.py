@@ -5,7 +5,7 @@ nearly orthonormal and nearly orthogonal however ill-conditioned X is, so plain 
 triangle corrects T, and B'r, which must itself be summed in double-double, corrects b.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -16,6 +16,7 @@ from lmcli.core.block import Block
 from lmcli.core.compensated import Pair
 from lmcli.core.fit import Fit
 from lmcli.core.triangle import invert, norms, r_factor
+from lmcli.frozen import frozen
 
 _SMALL_WORK = 2e9
 _ACCEPTABLE_ERROR = 1e-10
@@ -29,7 +30,7 @@ def worthwhile(fit: Fit, small: bool) -> bool:
     return fit.rank > 0 and not constant_response and (cheap or fit.error > _ACCEPTABLE_ERROR)
 
 
-@dataclass(frozen=True)
+@frozen
 class Correction:
     """The triangle of [B r], and B'r."""
 

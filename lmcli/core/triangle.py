@@ -1,12 +1,13 @@
 """The R factor of [X y]: all that least squares needs to remember of the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from lmcli.arrays import Floats
 from lmcli.core.block import Block
+from lmcli.frozen import frozen
 
 # A Cholesky factor of A'A loses about as many digits as the largest variance inflation has. Below the
 # first limit it is as good as Householder's R; below the second, one more round on A R⁻¹ makes it so.
@@ -103,7 +104,7 @@ def log_weights(block: Block) -> float:
     return 0.0 if block.weights is None else float(np.log(block.weights).sum())
 
 
-@dataclass(frozen=True)
+@frozen
 class Triangle:
     """R of the weighted rows of [X y] - shift. Only a model with an intercept is shifted."""
 

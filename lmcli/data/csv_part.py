@@ -14,11 +14,12 @@ from lmcli.data.frame import Arrow, Column, Frame
 from lmcli.data.numbers import Number
 from lmcli.data.part import Part
 from lmcli.errors import ROW, RowError
+from lmcli.frozen import frozen
 
 _DICTIONARY = pa.dictionary(pa.int32(), pa.binary())
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """What the parts of a file share."""
 

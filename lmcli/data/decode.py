@@ -1,7 +1,7 @@
 """From Arrow arrays to columns."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from lmcli.data.header import ENCODING_ADVICE
 from lmcli.data.labels import number_names, text_names, value_labels, value_names
 from lmcli.data.numbers import Logical, Number, plain_numbers
 from lmcli.errors import ROW, RowError, quoted
+from lmcli.frozen import frozen
 
 Spelling = Number | Logical | Date
 
@@ -38,7 +39,7 @@ def labels_of(array: Arrow) -> Labels:
     return labels.compacted() if len(labels.names) > len(codes) and not labels.ordered else labels
 
 
-@dataclass(frozen=True)
+@frozen
 class Decoder:
     """What to make of each used column. Text columns have no spelling."""
 

@@ -11,6 +11,7 @@ from itertools import islice, pairwise
 from lmcli.data import records
 from lmcli.data.header import Header
 from lmcli.errors import LmfitError
+from lmcli.frozen import frozen
 from lmcli.options import Reading
 
 ALIGNED, WIDELY_ALIGNED = " ", "  "
@@ -71,7 +72,7 @@ def _split(lines: Sequence[bytes], delimiter: str) -> Iterator[tuple[list[str], 
         return
 
 
-@dataclass(frozen=True)
+@frozen
 class _Candidate:
     delimiter: str
     names: list[str]

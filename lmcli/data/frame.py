@@ -1,7 +1,7 @@
 """Decoded columns of one part of the input."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats, Integers, Mask, taken
+from lmcli.frozen import frozen
 
 Kind = Literal["number", "logical", "text", "date", "timestamp"]
 # pyarrow has no type annotations.
@@ -20,7 +21,7 @@ def one_array(chunks: Arrow) -> Arrow:
     return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
 
 
-@dataclass(frozen=True)
+@frozen
 class Need:
     """What a column is read for. Text always gives labels; other kinds give either or both."""
 
@@ -36,7 +37,7 @@ class Need:
         return Need(*either, self.as_ids and other.as_ids)
 
 
-@dataclass(frozen=True)
+@frozen
 class Labels:
     """Rows as positions in a list of distinct names, some perhaps unused. -1 is missing."""
 
@@ -110,7 +111,7 @@ class Labels:
 JOINER = "\0"
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     """`values` are NaN where missing. `finite` promises that none is missing or infinite."""
 
@@ -147,7 +148,7 @@ class Column:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Frame:
     """Columns by the names that the command line used for them."""
 

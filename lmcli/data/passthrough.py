@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -18,6 +18,7 @@ from lmcli.data.header import ENCODING_ADVICE, Header, undecodable
 from lmcli.data.part import Part
 from lmcli.data.source import Source
 from lmcli.errors import LmfitError
+from lmcli.frozen import frozen
 
 _ONES = bytes.maketrans(b"023456789", b"111111111")
 _MISSING = pa.array([b"", b"NA"])
@@ -25,7 +26,7 @@ _MISSING = pa.array([b"", b"NA"])
 _NUMBERS = {pa.int64(): r"^(0|-?[1-9]\d{0,14})$", pa.float64(): r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d\d?)?$"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Passthrough:
     """The union of all files' columns. Text files' cells are bytes until `typed` says otherwise."""
 

@@ -5,7 +5,6 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import IO, Generic, Protocol, Self, TypeVar
 
@@ -15,6 +14,7 @@ from lmcli.arrays import Integers, scrambled
 from lmcli.data.cells import bytes_of
 from lmcli.data.frame import Arrow, Labels
 from lmcli.data.streams import scratch_error
+from lmcli.frozen import frozen
 
 MEMORY_BUDGET = 96 << 20
 _HASHED_AT_ONCE = 4096
@@ -24,7 +24,7 @@ BUCKETS = 1 << _BUCKET_BITS
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Ticket(Generic[T]):
     fetch: Callable[[], T]
     nbytes: int

@@ -1,6 +1,6 @@
 """How well a saved model predicts new rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,13 +8,14 @@ from lmcli.arrays import Floats
 from lmcli.core.moments import Moments
 from lmcli.data.frame import Frame
 from lmcli.formula.values import Numeric
+from lmcli.frozen import frozen
 from lmcli.model.new_rows import NewRows
 from lmcli.model.predictor import Cautions
 from lmcli.model.runner import merged
 from lmcli.report import Record, record
 
 
-@dataclass(frozen=True)
+@frozen
 class Accuracy:
     cautions: Cautions
     # Sums of the absolute error, of rows inside their prediction interval, and of rows that have one.

@@ -1,6 +1,6 @@
 """Tests of a linear model's assumptions. With weights, they are tests of the weighted residuals."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from lmcli.core.quantiles import Sketch
 from lmcli.core.triangle import householder, norms
 from lmcli.diagnostics.influence import Influences, largest
 from lmcli.diagnostics.shapiro import shapiro_wilk
+from lmcli.frozen import frozen
 from lmcli.inference.residuals import quartiles, residuals, weighted_residuals
 from lmcli.inference.summary import variance_inflation
 from lmcli.model.model import Model
@@ -24,7 +25,7 @@ INFLUENTIAL_ROWS = 5
 SHAPIRO_ROWS = 5000
 
 
-@dataclass(frozen=True)
+@frozen
 class _Survey:
     """Residuals are weighted, and in units of sigma."""
 

@@ -1,6 +1,5 @@
 """Each row's residuals and its pull on the fit."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from lmcli.arrays import Floats
 from lmcli.core.basis import Basis
 from lmcli.core.block import Block
 from lmcli.formula.values import Numeric
+from lmcli.frozen import frozen
 from lmcli.model.model import Model
 from lmcli.model.rows import Rows
 
@@ -23,7 +23,7 @@ class Influence(NamedTuple):
     dffits: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Influences:
     """The measures that divide by 1 - leverage are NaN where the leverage is 1."""
 

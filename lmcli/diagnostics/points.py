@@ -1,6 +1,5 @@
 """A bounded set of rows to plot: a seeded sample, plus the extremes."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from lmcli.arrays import Floats, Mask, scrambled
 from lmcli.core.block import Block
 from lmcli.diagnostics.influence import Influences, largest
+from lmcli.frozen import frozen
 from lmcli.model.columns import column_values
 from lmcli.model.model import Model
 from lmcli.model.rows import Rows
@@ -16,7 +16,7 @@ SAMPLE_ROWS = 3000
 EXTREME_ROWS = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Points:
     """Columns by name, in file order. `count` is the number of rows that have a standardized residual."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise, product
 
@@ -17,11 +16,12 @@ from lmcli.formula.levels import MOST_COLUMNS, level_place
 from lmcli.formula.terms import Formula
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Contrasts, Factor, Numeric, Value
+from lmcli.frozen import frozen
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 
-@dataclass(frozen=True)
+@frozen
 class Coding:
     """How one variable enters a term: as numbers, or as a factor with contrasts or a column for each level."""
 
@@ -65,7 +65,7 @@ class Coding:
         return level_positions(value.labels, self.levels or ())
 
 
-@dataclass(frozen=True)
+@frozen
 class Term:
     """Its columns are all products of one column from each part, the first part varying fastest."""
 
@@ -92,7 +92,7 @@ class Term:
         return reduce(lambda earlier, later: np.kron(later, earlier), rows)
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     formula: Formula
     terms: tuple[Term, ...]

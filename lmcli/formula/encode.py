@@ -1,7 +1,6 @@
 """Fills a block from evaluated variables, straight from their level codes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
@@ -13,6 +12,7 @@ from lmcli.core.block import Block, Cells
 from lmcli.core.compensated import Pair
 from lmcli.formula.design import Coding, Design, Term
 from lmcli.formula.values import Numeric, Value
+from lmcli.frozen import frozen
 
 # Narrower than this, a term is quicker as plain columns.
 SPARSE_FROM = 16
@@ -45,7 +45,7 @@ def _is_large(term: Term) -> bool:
     return int(np.prod([part.width for part in term.parts if part.levels is not None])) >= SPARSE_FROM
 
 
-@dataclass(frozen=True)
+@frozen
 class Encoder:
     """With `sparse`, terms with large factors become cell codes and not columns."""
 

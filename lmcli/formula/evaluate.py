@@ -1,7 +1,6 @@
 """Evaluates a tree on a frame. Only the functions listed here exist."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from lmcli.formula.parser import COMPARISONS
 from lmcli.formula.scope import NAMED_CONSTANTS, Call, Function, Scope
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric, Value
+from lmcli.frozen import frozen
 
 FUNCTIONS = elementwise.FUNCTIONS | transforms.FUNCTIONS | splines.FUNCTIONS | categories.FUNCTIONS
 _LITERALS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0, "NA": np.nan, "Inf": np.inf}
@@ -26,7 +26,7 @@ def function_of(node: Node) -> Function:
     return FUNCTIONS[node.text]
 
 
-@dataclass(frozen=True)
+@frozen
 class Evaluator(Scope):
     def evaluate(self, node: Node) -> Value:
         match node.kind:

@@ -1,7 +1,6 @@
 """The levels of a factor: met as they come, and put in order at the end."""
 
 import graphlib
-from dataclasses import dataclass
 from itertools import pairwise
 
 from lmcli.data.frame import Kind, Labels
@@ -9,6 +8,7 @@ from lmcli.data.labels import level_order
 from lmcli.errors import LmfitError, Unfittable, suggestion
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor
+from lmcli.frozen import frozen
 
 MOST_COLUMNS = 10_000
 Orders = frozenset[tuple[str, ...]]
@@ -18,7 +18,7 @@ def stored_orders(labels: Labels) -> Orders:
     return frozenset([tuple(labels.names.to_pylist())] if labels.ordered else [])
 
 
-@dataclass(frozen=True)
+@frozen
 class Seen:
     """The levels in use, up to just past the limit, and the orders in which a typed file stored them."""
 

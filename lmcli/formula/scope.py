@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from lmcli.data.frame import Frame
 from lmcli.errors import suggestion
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric, TextAsNumber, Value
+from lmcli.frozen import frozen
 
 # What stateful calls have learned from whole columns, by the call's label. JSON can hold it.
 State = dict[str, Any]
@@ -20,7 +20,7 @@ NAMED_CONSTANTS = {"pi": math.pi, "T": 1.0, "F": 0.0}
 _LONGEST_LIST = 100_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope(ABC):
     frame: Frame
     state: State

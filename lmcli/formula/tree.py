@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Literal
 
 from lmcli.data.labels import r_number
 from lmcli.errors import LmfitError
+from lmcli.frozen import frozen
 
 _RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break", "TRUE", "FALSE", "NULL",
              "Inf", "NaN", "NA"}  # fmt: skip
@@ -32,7 +33,7 @@ def written_name(name: str) -> str:
     return name if plain else "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Node:
     """`tags` are a call's argument names, or the operators between a chain's operands.
 

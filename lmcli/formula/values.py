@@ -1,7 +1,7 @@
 """What an expression evaluates to. A constant has one entry, and broadcasts against a column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Literal
 
@@ -11,11 +11,12 @@ from lmcli.arrays import Floats, Integers, Mask
 from lmcli.core.compensated import Pair
 from lmcli.data.frame import Kind, Labels
 from lmcli.errors import LmfitError
+from lmcli.frozen import frozen
 
 Contrasts = Literal["treatment", "sum", "helmert", "poly"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Numeric:
     """Numbers, or logicals as 0 and 1. A NaN is a missing value only where `missing` says so."""
 
@@ -37,7 +38,7 @@ class Numeric:
         return Numeric(self.values[rows], missing, self.kind, low, self.finite, self.suffixes)
 
 
-@dataclass(frozen=True)
+@frozen
 class Factor:
     """Text or categories. Levels are `stated`, or else sorted as values of `kind`; `first` moves to the front."""
 

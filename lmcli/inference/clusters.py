@@ -1,7 +1,7 @@
 """Clustered covariances: scores are summed by cluster, in bounded memory however many clusters there are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from lmcli.data import shelf
 from lmcli.data.frame import Labels
 from lmcli.errors import Unfittable
 from lmcli.formula.tree import column
+from lmcli.frozen import frozen
 from lmcli.model.model import Model
 from lmcli.model.rows import Rows
 from lmcli.report import Note
@@ -26,7 +27,7 @@ FEW_CLUSTERS = 30
 _MOST_HELD = 400_000
 
 
-@dataclass(frozen=True)
+@frozen
 class _Scores:
     """Scores with their clusters. `dense` has a row for each coefficient; `sparse` is for large factors."""
 

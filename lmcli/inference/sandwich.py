@@ -1,6 +1,6 @@
 """Robust covariances. Each is a meat: a sum over rows of products of scores, in the orthonormal basis."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from lmcli.core.basis import Basis
 from lmcli.core.block import Block
 from lmcli.core.covariance import Covariance
 from lmcli.errors import LmfitError, Unfittable, counted
+from lmcli.frozen import frozen
 from lmcli.model.model import Model
 from lmcli.model.rows import Rows
 from lmcli.options import StandardErrors
@@ -19,7 +20,7 @@ MOST_LAGS = 100_000
 _LEVERAGE_POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
 
 
-@dataclass(frozen=True)
+@frozen
 class _Heteroskedastic:
     meat: Floats
     blind: Floats | float
@@ -48,7 +49,7 @@ def _bartlett(scores: Floats, lags: int) -> Floats:
     return meat
 
 
-@dataclass(frozen=True)
+@frozen
 class _Autocorrelated:
     """Keeps the scores at each end, which pair with those of the neighbouring blocks."""
 

@@ -1,7 +1,7 @@
 """Absorbed effects: coding their factors, dropping singletons, and taking the effects out of every column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from lmcli.core.triangle import norms, typical
 from lmcli.data.frame import Labels
 from lmcli.formula.terms import Formula, term_label
 from lmcli.formula.tree import Node
+from lmcli.frozen import frozen
 from lmcli.model.model import Blocks
 from lmcli.model.rows import Rows
 from lmcli.model.sample import Sample, no_rows
@@ -96,7 +97,7 @@ class Absorbed:
         return replace(blocks, effects=_effects(sample, self, blocks))
 
 
-@dataclass(frozen=True)
+@frozen
 class Effects:
     """What one formula's absorbed factors explain of each column of [X y]."""
 

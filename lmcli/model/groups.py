@@ -1,7 +1,7 @@
 """--by: one read deals the rows out, and each group is then an input of its own."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from lmcli.data.shelf import BUCKETS, Shelf, Ticket, buckets, fits_in_memory, in
 from lmcli.errors import LmfitError
 from lmcli.formula.levels import Orders, Seen, stored_orders
 from lmcli.formula.tree import column
+from lmcli.frozen import frozen
 from lmcli.model.runner import PART_SPAN, Runner
 
 MOST_GROUPS = 100_000
@@ -21,7 +22,7 @@ MOST_GROUPS = 100_000
 _BUDGETS = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class _Packed:
     """Rows with their groups. All numbers sit in one array, so that moving them takes one call."""
 

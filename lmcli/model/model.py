@@ -1,7 +1,7 @@
 """A fitted model, and how its rows become blocks."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from lmcli.core.block import Block
 from lmcli.core.fit import Fit
 from lmcli.formula.design import Design
 from lmcli.formula.encode import Encoder
+from lmcli.frozen import frozen
 from lmcli.model.rows import Rows
 from lmcli.model.runner import SMALL_ROWS, S, T, total
 from lmcli.model.sample import Sample
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from lmcli.model.absorb import Effects
 
 
-@dataclass(frozen=True)
+@frozen
 class Blocks:
     """Rows to [X y], net of any absorbed effects."""
 
@@ -42,7 +43,7 @@ def _with_block(task: Callable[[Block, Rows], T], blocks: Blocks, rows: Rows) ->
     return task(blocks(rows), rows)
 
 
-@dataclass(frozen=True)
+@frozen
 class Model:
     """`blocks` are dense if the fit needs extra precision, and `layout` is there only if they are not."""
 

@@ -1,6 +1,6 @@
 """Reading new rows for a saved model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from lmcli.data.frame import Frame
 from lmcli.errors import LmfitError
 from lmcli.formula.parser import parse
 from lmcli.formula.scope import NAMED_CONSTANTS
+from lmcli.frozen import frozen
 from lmcli.model import text_columns
 from lmcli.model.plan import select, selector_references
 from lmcli.model.predictor import Cautions, Predictor
@@ -44,7 +45,7 @@ def refuse_other_kinds(runner: Runner) -> None:
         raise LmfitError(f"Column {name} had the type {need.kind} when the model was fitted, but now has {kind}.")
 
 
-@dataclass(frozen=True)
+@frozen
 class NewRows:
     predictor: Predictor
     selector: Selector

@@ -1,7 +1,6 @@
 """From the user's formulas and options to the columns to read."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from lmcli.data.frame import Need
 from lmcli.data.header import UnknownColumn
@@ -13,6 +12,7 @@ from lmcli.formula.parser import parse
 from lmcli.formula.scope import NAMED_CONSTANTS
 from lmcli.formula.terms import Formula
 from lmcli.formula.tree import Node, column
+from lmcli.frozen import frozen
 from lmcli.model.rows import Selector
 from lmcli.options import Specification
 from lmcli.report import Note
@@ -31,7 +31,7 @@ def wanted_names(specification: Specification) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     specification: Specification
     formulas: tuple[Formula, ...]

@@ -1,7 +1,7 @@
 """A model without its rows: all that is needed to encode new ones and predict from them."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -19,13 +19,14 @@ from lmcli.formula.encode import Encoder
 from lmcli.formula.evaluate import references
 from lmcli.formula.scope import State
 from lmcli.formula.values import Factor
+from lmcli.frozen import frozen
 from lmcli.model.columns import column_moments, column_values
 from lmcli.model.model import Model
 from lmcli.model.rows import Counts, Rows
 from lmcli.report import Note
 
 
-@dataclass(frozen=True)
+@frozen
 class Cautions:
     """Counts of new rows that a prediction should not be trusted for."""
 
@@ -54,7 +55,7 @@ class Cautions:
         return [note for note, found in zip(notes, (self.unseen, self.outside, self.inestimable), strict=True) if found]
 
 
-@dataclass(frozen=True)
+@frozen
 class Predictor:
     design: Design
     state: State

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.scope import State
 from lmcli.formula.tree import Node, written_name
 from lmcli.formula.values import Numeric, Value
+from lmcli.frozen import frozen
 from lmcli.report import Note, Record
 
 # The most numbers that one block may hold.
@@ -20,7 +21,7 @@ BLOCK_CELLS = 1 << 21
 _DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "np.log": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Counts:
     read: int = 0
     filtered: int = 0
@@ -59,7 +60,7 @@ class Counts:
         return [Note(code, f"Dropped {counted(count, 'row')} {cause}.") for code, count, cause in causes if count]
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     """The usable rows of a frame. `chosen` says which they are, if not all of them."""
 
@@ -121,7 +122,7 @@ def refuse_infinite(node: Node, value: Numeric, positions: Integers, frame: Fram
     raise RowError(message, int(positions[row]))
 
 
-@dataclass(frozen=True)
+@frozen
 class Selector:
     """Rows are dropped once, over all formulas, weights and clusters together."""
 

@@ -1,12 +1,12 @@
 """Passes over the rows that a model uses."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Generic
 
 from lmcli.data.frame import Frame
 from lmcli.errors import Unfittable, counted
+from lmcli.frozen import frozen
 from lmcli.model.rows import Counts, Rows, Selector
 from lmcli.model.runner import Runner, S, T, merged, total
 
@@ -18,7 +18,7 @@ def _visit(
     return counts, [task(piece) for piece in (rows.slices(width) if width else [rows])]
 
 
-@dataclass(frozen=True)
+@frozen
 class Each(Generic[S]):
     """Several summaries from one pass. One that is None saw no rows."""
 

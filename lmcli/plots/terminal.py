@@ -1,7 +1,6 @@
 """Draw a Figure as text."""
 
 import textwrap
-from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
 import numpy as np
@@ -10,6 +9,7 @@ from uniplot import plot_to_string
 
 from lmcli.arrays import Floats
 from lmcli.figure import Figure, Intervals, Label, Scatter
+from lmcli.frozen import frozen
 from lmcli.plots.layout import CONTOUR_NAME, Axis, heights, in_rows, interval_axis, scatter_axes, visible
 
 _GUTTER = 3
@@ -18,7 +18,7 @@ _PANEL_WIDTH = 100
 _MANY_POINTS = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class _Ink:
     unicode: str
     ascii: str
@@ -44,7 +44,7 @@ _INKS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class _Pen:
     colour: bool
     unicode: bool

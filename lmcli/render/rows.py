@@ -4,7 +4,6 @@ import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from lmcli.data.cells import bytes_of, offsets_of
 from lmcli.data.frame import Arrow
 from lmcli.data.part import Part
 from lmcli.data.passthrough import Passthrough
+from lmcli.frozen import frozen
 from lmcli.render.destination import Destination
 from lmcli.report import defined
 
@@ -90,7 +90,7 @@ def _payload(lines: Arrow) -> Any:
     return lines.buffers()[2][offsets[0] : offsets[-1]] if len(lines) else pa.py_buffer(b"")
 
 
-@dataclass(frozen=True)
+@frozen
 class RowFormat:
     """`encode` runs in the workers, so that turning numbers into text uses every core."""
 

@@ -3,16 +3,17 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
 from lmcli.errors import printable
+from lmcli.frozen import frozen
 
 MISSING = "-"
 _FRACTION = re.compile(r"\.\d+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     """Numbers line up at the decimal point, and p-values at the right. Stars stay with the column before them."""
 
@@ -38,7 +39,7 @@ class Column:
         ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """A rule comes before each row in `rules`. Lines may break at runs of three spaces."""
 
