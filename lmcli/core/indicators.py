@@ -87,7 +87,7 @@ class Indicators:
     def width(self) -> int:
         return int(self.slots[-1].columns.stop)
 
-    def matrix(self, weights: Floats | None = None) -> Any:
+    def _built(self, weights: Floats | None) -> Any:
         rows, count = len(self.slots[0].codes), len(self.slots)
         data, columns = np.ones((rows, count)), np.empty((rows, count), dtype=np.int32)
         for index, slot in enumerate(self.slots):
@@ -99,7 +99,10 @@ class Indicators:
 
     @cached_property
     def unweighted(self) -> Any:
-        return self.matrix()
+        return self._built(None)
+
+    def matrix(self, weights: Floats | None) -> Any:
+        return self.unweighted if weights is None else self._built(weights)
 
     def gram(self, weights: Floats | None) -> Any:
         """S'WS, sparse."""
@@ -116,7 +119,7 @@ class Indicators:
 
     def sums(self, values: Floats, weights: Floats | None) -> Floats:
         """S'W values, a column at a time, since scipy would first copy them all into row order."""
-        transposed = (self.unweighted if weights is None else self.matrix(weights)).T
+        transposed = self.matrix(weights).T
         return np.reshape([transposed @ column for column in values.T], (-1, self.width)).T
 
     def quadratic(self, form: Floats) -> Floats:

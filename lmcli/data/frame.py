@@ -55,7 +55,7 @@ class Labels:
 
     @classmethod
     def of_ids(cls, ids: Arrow) -> "Labels":
-        """Whole numbers as names, one for each row, which only `concatenate` makes distinct."""
+        """Whole numbers as names, one for each row, so they may repeat until all parts are coded together."""
         return cls(np.arange(len(ids), dtype=np.int32), ids)
 
     @classmethod

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import field
 from functools import cached_property
 from typing import Literal
 
@@ -44,7 +43,7 @@ class Node:
     text: str = ""
     args: tuple["Node", ...] = ()
     tags: tuple[str, ...] = ()
-    source: str = field(default="", repr=False)
+    source: str = ""
     start: int = 0
     end: int = 0
 

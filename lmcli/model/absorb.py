@@ -35,6 +35,7 @@ def _codes(pieces: Sequence[Labels]) -> Integers:
     if all(pa.types.is_integer(piece.names.type) for piece in pieces):
         ids = [piece.names.to_numpy() for piece in pieces]
         if min(map(np.min, ids)) >= 0 and max(map(np.max, ids)) < min(sum(map(len, ids)), 2**31):
+            # Filled in place, since concatenating would hold every code twice.
             codes = np.empty(sum(len(piece.codes) for piece in pieces), np.int32)
             places = np.split(codes, np.cumsum([len(piece.codes) for piece in pieces[:-1]], dtype=int))
             for place, piece, found in zip(places, pieces, ids, strict=True):
