@@ -6,9 +6,33 @@ import importlib.util
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class _CompiledFirst(importlib.machinery.SourceFileLoader):
+    """Gives scipy.special its compiled functions, and loads the rest, which takes ten times as long, on demand."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        names, load = vars(module), super().exec_module
+
+        def rest(name: str) -> object:
+            # A private name may be a submodule, which Python imports if this fails.
+            if name.startswith("_") and name != "__all__":
+                raise AttributeError(name)
+            del names["__getattr__"]
+            load(module)
+            return getattr(module, name)
+
+        try:
+            compiled = importlib.import_module(f"{module.__name__}._ufuncs")
+        except ImportError:
+            # The name is private, so a later scipy may not have it.
+            return load(module)
+        names |= {name: value for name, value in vars(compiled).items() if not name.startswith("_")}
+        names["__getattr__"] = rest
 
 
 class _LeanImports:
@@ -20,12 +44,13 @@ class _LeanImports:
         # patsy and pyarrow load pandas if it is installed, which doubles the time to start.
         if name == "pandas":
             raise ModuleNotFoundError("lmfit does not use pandas", name=name)
-        # scipy loads these through `from numpy import *`.
-        if name not in ("numpy.f2py", "numpy.testing"):
+        # scipy loads the first two through `from numpy import *`.
+        if name not in ("numpy.f2py", "numpy.testing", "scipy.special"):
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
-        if spec and spec.loader:
-            spec.loader = importlib.util.LazyLoader(spec.loader)
+        if spec and spec.loader and spec.origin:
+            lazy = name.startswith("numpy")
+            spec.loader = importlib.util.LazyLoader(spec.loader) if lazy else _CompiledFirst(name, spec.origin)
         return spec
 
 
@@ -48,4 +73,6 @@ def tune() -> None:
         os.environ[f"{library}_THREADS"] = "1"
     sys.meta_path.insert(0, _LeanImports())
     gc.set_threshold(100_000)
+    # Workers need the interpreter often but briefly, and would wait 5 ms each time that the main thread is busy.
+    sys.setswitchinterval(2e-4)
     _reuse_memory()

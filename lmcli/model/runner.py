@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import reduce
-from importlib import import_module
 from itertools import chain, count
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -189,9 +188,6 @@ class Runner:
                         _work, task, part, next(numbers), next(starts, 0), cells, visit.store
                     )
                     pending.append((part, future))
-            if len(pending) > workers.threads:
-                # Most commands end with p-values, and this thread is free while the last parts are worked on.
-                import_module("scipy.special")
             while pending:
                 done, future = pending.popleft()
                 yield done, future.result
