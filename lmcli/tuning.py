@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from types import ModuleType
 
 # From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+# scipy loads the first two through `from numpy import *`, and pyarrow the third.
+_NEVER_USED = ("numpy.f2py", "numpy.testing", "pydoc")
 
 
 class _CompiledFirst(importlib.machinery.SourceFileLoader):
@@ -44,12 +46,11 @@ class _LeanImports:
         # patsy and pyarrow load pandas if it is installed, which doubles the time to start.
         if name == "pandas":
             raise ModuleNotFoundError("lmfit does not use pandas", name=name)
-        # scipy loads the first two through `from numpy import *`.
-        if name not in ("numpy.f2py", "numpy.testing", "scipy.special"):
+        if name not in (*_NEVER_USED, "scipy.special"):
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
         if spec and spec.loader and spec.origin:
-            lazy = name.startswith("numpy")
+            lazy = name in _NEVER_USED
             spec.loader = importlib.util.LazyLoader(spec.loader) if lazy else _CompiledFirst(name, spec.origin)
         return spec
 
@@ -63,6 +64,8 @@ def _reuse_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        # Without this, a worker's spare heap is unmapped whenever it is empty, whatever the threshold.
+        mallopt(_M_TOP_PAD, 64 << 20)
         # With one heap, numpy reuses what Arrow frees.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 

@@ -6,8 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.errors import LmfitError
@@ -21,6 +20,7 @@ _PIECES = 4
 # What that tolerance may leave of a column that the effects explain, relative to its length.
 NOISE = 1e-9
 
+# A `map` that may use several threads.
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
@@ -31,10 +31,10 @@ def _totals(codes: Integers, weights: Floats | None = None) -> Floats:
     return totals
 
 
-def shared_rows(factors: Sequence[Integers]) -> Mask:
+def shared_rows(factors: Sequence[Integers], spread: Spread) -> Mask:
     """Leave out rows that are alone in a group, until none is."""
     kept = np.ones(len(factors[0]), dtype=bool)
-    counts = list(map(_totals, factors))
+    counts = list(spread(_totals, factors))
     while any((count == 1).any() for count in counts):
         alone = np.zeros_like(kept)
         for codes, count in zip(factors, counts, strict=True):
@@ -73,7 +73,7 @@ class FixedEffects:
     def _table(self, a: int, b: int) -> Any:
         """The total weight in each cell of two factors."""
         if a == b:
-            return sparse.diags_array(self.totals[a])
+            return scipy.sparse.diags_array(self.totals[a])
         if (self.sizes[a], -a) < (self.sizes[b], -b):
             return self._table(b, a).T
         if (a, b) not in self._tables:
@@ -103,23 +103,20 @@ class FixedEffects:
     @cached_property
     def _cross(self) -> Any:
         tables = [self._table(self.largest, other) for other in self.others]
-        return tables[0] if len(tables) == 1 else sparse.hstack(tables, format="csr")
+        return tables[0] if len(tables) == 1 else scipy.sparse.hstack(tables, format="csr")
 
     def prepare(self, spread: Spread) -> None:
-        """Do the work that needs no sums, so that it can run beside the pass that finds them.
-
-        `spread` is a `map` that may use several threads.
-        """
+        """Do the work that needs no sums, so that it can run beside the pass that finds them."""
         self.totals = [_totals(codes, self.weights) for codes in self.factors]
         if self.others:
             self._apply = self._schur_complement(spread)
 
     def _schur_complement(self, spread: Spread) -> Callable[[Floats], Floats]:
         cross, inverse_totals = self._cross, 1 / self.totals[self.largest]
-        rest = sparse.block_array([[self._table(a, b) for b in self.others] for a in self.others], format="csr")
+        rest = scipy.sparse.block_array([[self._table(a, b) for b in self.others] for a in self.others], format="csr")
         # Poorly connected factors need many iterations, but then the complement is small enough to form.
         if np.square(np.diff(cross.indptr), dtype=float).sum() <= 4 * len(self.factors[0]):
-            formed = rest - cross.T.tocsr() @ (sparse.diags_array(inverse_totals) @ cross)
+            formed = rest - cross.T.tocsr() @ (scipy.sparse.diags_array(inverse_totals) @ cross)
             return lambda effects: formed @ effects
         edges = np.linspace(0, cross.shape[0], _PIECES + 1).astype(int)
         pieces = [(_rows(cross, start, stop), inverse_totals[start:stop, None]) for start, stop in pairwise(edges)]
@@ -146,7 +143,7 @@ class FixedEffects:
 def _rows(table: Any, start: int, stop: int) -> Any:
     """A slice that shares the table's memory."""
     first, last = table.indptr[[start, stop]]
-    piece = sparse.csr_array((stop - start, table.shape[1]))
+    piece = scipy.sparse.csr_array((stop - start, table.shape[1]))
     piece.data, piece.indices = table.data[first:last], table.indices[first:last]
     piece.indptr = table.indptr[start : stop + 1] - first
     return piece
@@ -161,14 +158,14 @@ def _count_groups(larger: Integers, smaller: Integers, larger_size: int, size: i
     for step in dict.fromkeys([max(1, len(smaller) // (50 * size)), 1]):
         ends = anchors.take(larger[::step]), smaller[::step]
         ties = ends[0] != ends[1]
-        graph = sparse.coo_array((np.ones(np.count_nonzero(ties)), (ends[0][ties], ends[1][ties])), shape=(size, size))
-        if (count := int(connected_components(graph, directed=False)[0])) == 1:
+        graph = scipy.sparse.coo_array((np.ones(np.count_nonzero(ties)), (ends[0][ties], ends[1][ties])), shape=(size, size))
+        if (count := int(scipy.sparse.csgraph.connected_components(graph, directed=False)[0])) == 1:
             break
     return count
 
 
 def _cross_table(rows: Integers, columns: Integers, weights: Floats | None) -> Any:
-    entries = sparse.coo_array((np.ones(len(rows)) if weights is None else weights, (rows, columns)))
+    entries = scipy.sparse.coo_array((np.ones(len(rows)) if weights is None else weights, (rows, columns)))
     # Products are right with a cell entered twice, so sorting out repeats pays only if there are many.
     entries.has_canonical_format = True
     table = entries.tocsr()

@@ -14,6 +14,8 @@ from lmcli.data.frame import Arrow, one_array
 from lmcli.errors import ROW, LmfitError, RowError, counted, quoted
 
 _MOST_SPELLINGS = 200
+_MANY_NUMBERS = 32
+_CACHED_BYTES_PER_FIELD = 6 << 10
 
 
 class CsvParser:
@@ -28,7 +30,11 @@ class CsvParser:
         self.expects_blank_rows = False
         # Positional names, because Arrow resolves a repeated name to its first column.
         fields = [str(i) for i in range(len(dialect.names) + dialect.trailing)]
-        self._read = csv.ReadOptions(column_names=fields, use_threads=False, block_size=1 << 30)
+        # Arrow converts a column at a time, so wide rows go in blocks that stay in the processor's cache.
+        # A row longer than a block fails, and is then parsed like any other part with numbers that Arrow refuses.
+        wide = list(types.values()).count(pa.float64()) >= _MANY_NUMBERS
+        block_size = min(len(fields) * _CACHED_BYTES_PER_FIELD, 1 << 30) if wide else 1 << 30
+        self._read = csv.ReadOptions(column_names=fields, use_threads=False, block_size=block_size)
         # Arrow takes no fields to mean all of them.
         self._included = (types | {len(fields) - 1: pa.binary()} if dialect.trailing else types) or {0: pa.binary()}
         # Each spelling of a missing number slows every cell, so others are added only as they are met.
@@ -43,16 +49,20 @@ class CsvParser:
     def __reduce__(self) -> tuple[Any, ...]:
         return CsvParser, self._arguments
 
-    def _table(self, data: bytes, handler: Any = None) -> Arrow:
+    def _table(self, data: bytes, has_quotes: bool, handler: Any = None) -> Arrow:
         options = csv.ParseOptions(
-            delimiter=self._dialect.parsed_separator.decode(), newlines_in_values=True, invalid_row_handler=handler
+            delimiter=self._dialect.parsed_separator.decode(),
+            quote_char=has_quotes and '"',
+            newlines_in_values=has_quotes,
+            invalid_row_handler=handler,
         )
         return csv.read_csv(pa.py_buffer(data or b"\n"), self._read, options, self._convert)
 
     def parse(self, data: bytes, last: bool) -> dict[int, Arrow]:
         """Number columns come back as bytes if any has a cell that Arrow cannot parse."""
+        has_quotes = b'"' in data
         try:
-            table = self._table(data)
+            table = self._table(data, has_quotes)
         except pa.ArrowInvalid:
             if (filled := self.without_blank_rows(data)) is not data:
                 return self.parse(filled, last)
@@ -60,9 +70,9 @@ class CsvParser:
                 return self._with_numbers_as_bytes(data, last)
             self._refuse_stray_quote(data)
             raise self._ragged_row(data) from None
-        if b'"' in data and (last or records.count_lines(data) != len(table)):
+        if has_quotes and (last or records.count_lines(data) != len(table)):
             self._refuse_stray_quote(data)
-        arrays = list(map(one_array, table.columns))
+        arrays = list(map(one_array, table.combine_chunks().columns))
         if self._dialect.trailing and (extra := pc.match_substring_regex(arrays[-1], r"\S")).true_count:
             raise RowError(f"There is a field beyond the header's last in {ROW}.", int(np.argmax(extra)))
         return dict(zip(self._included, arrays, strict=True))
@@ -94,7 +104,7 @@ class CsvParser:
             return "error"
 
         try:
-            self._table(data.decode(errors="replace").encode(), remember)
+            self._table(data.decode(errors="replace").encode(), True, remember)
         except pa.ArrowInvalid as error:
             if not found:
                 return RowError(f"Cannot parse the text from {ROW} on: {error}", 0)

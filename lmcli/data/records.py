@@ -94,10 +94,14 @@ def _known_outside(data: bytes, separators: bytes) -> int:
     return 0
 
 
+def _last_line_start(data: bytes) -> int:
+    feed = data.rfind(b"\n")
+    return max(feed, data.rfind(b"\r", feed + 1)) + 1
+
+
 def last_row_start(data: bytes, separators: bytes) -> int:
     if b'"' not in data:
-        feed = data.rfind(b"\n")
-        return max(feed, data.rfind(b"\r", feed + 1)) + 1
+        return _last_line_start(data)
     for start in (_known_outside(data, separators), 0):
         if len(breaks := _row_breaks(data, separators, start)):
             return int(breaks[-1]) + 1
@@ -109,8 +113,12 @@ def chunks(stream: Readable, start: bytes, size: int, separators: bytes) -> Iter
     held, rest = b"", start
     while len(rest) <= LONGEST_ROW and (more := stream.read(max(size, len(rest)))):
         # Without quotes every line break ends a row, and the bytes need only one copy.
-        rest, more = (b"", rest + more) if b'"' in rest or b'"' in more else (rest, more)
-        if len(more) >= min(size // 2, _SHORT_TAIL) and (cut := last_row_start(more, separators)):
+        if b'"' in rest or b'"' in more:
+            rest, more = b"", rest + more
+            cut = last_row_start(more, separators)
+        else:
+            cut = _last_line_start(more)
+        if cut and len(more) >= min(size // 2, _SHORT_TAIL):
             if held:
                 yield held, False
             held = rest + more if cut == len(more) else b"".join([rest, memoryview(more)[:cut]])

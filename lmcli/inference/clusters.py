@@ -116,7 +116,8 @@ class _Tally:
 def _scores(basis: Basis, sigma: float, labels: Sequence[str], block: Block, rows: Rows) -> list[_Scores]:
     projected = basis.project(block)
     factor = projected.weights * (projected.residual / sigma)
-    dense = projected.dense.T * factor
+    dense = projected.dense.T
+    dense *= factor
     sparse = projected.indicators and projected.indicators.matrix(factor)
     keys = [rows.groups[label] for label in labels]
     if len(keys) == 2:
@@ -134,7 +135,9 @@ def _meats_by_label(model: Model, basis: Basis, names: Sequence[str]) -> list[tu
 
 def _coded_scores(basis: Basis, sigma: float, block: Block, rows: Rows) -> tuple[Floats, tuple[Integers, ...]]:
     projected = basis.project(block)
-    return projected.dense.T * (projected.weights * (projected.residual / sigma)), rows.absorbed
+    scores = projected.dense.T
+    scores *= projected.weights * (projected.residual / sigma)
+    return scores, rows.absorbed
 
 
 def _meats_by_code(model: Model, basis: Basis, sizes: Sequence[int]) -> list[tuple[Floats, int]]:

@@ -60,6 +60,8 @@ class Absorbed:
 
     def __init__(self, sample: Sample, formulas: Sequence[Formula], clusters: Sequence[Node]) -> None:
         cells = {term_label(cell): cell for formula in formulas for cell in formula.absorbed}
+        spread = sample.runner.executor.map
+        sample.runner.preload("scipy.sparse.csgraph")
         starts, sizes, groups = [], [], []
         weights: list[Floats] = []
         for size, found, weight in sample.map(_groups, width=0):
@@ -69,15 +71,15 @@ class Absorbed:
                 groups.append(found)
                 weights += [] if weight is None else [weight]
         labels = list(groups[0])
-        joined = sample.runner.executor.map(_codes, ([g.pop(label) for g in groups] for label in labels))
+        joined = spread(_codes, ([g.pop(label) for g in groups] for label in labels))
         coded = dict(zip(labels, joined, strict=True))
         factors = [_cells([coded[node.label] for node in cell]) for cell in cells.values()]
-        shared = fixed_effects.shared_rows(factors)
+        shared = fixed_effects.shared_rows(factors, spread)
         if not shared.any():
             raise no_rows(replace(sample.counts, used=0, singletons=len(shared)))
         rows = slice(None) if shared.all() else shared
         self.labels = list(cells)
-        self.codes = [_dense_codes(codes[rows]) for codes in factors]
+        self.codes = list(spread(_dense_codes, (codes[rows] for codes in factors)))
         self.clusters = [
             self.codes[self.labels.index(label)] if label in self.labels else _dense_codes(coded[label][rows])
             for label in (node.label for node in clusters)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lmcli.data.labels import lookalikes
 from lmcli.errors import listed, quoted
 from lmcli.formula.design import design
-from lmcli.formula.encode import Encoder
+from lmcli.formula.encode import SPARSE_FROM, Encoder
 from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.levels import Seen
 from lmcli.formula.tree import Node, column
@@ -66,6 +66,8 @@ def _levels(sample: Sample, factors: dict[Node, Factor], notes: list[Note]) -> d
         # An id column is refused as soon as it shows itself.
         if any(seen and seen.too_many for seen in found.summaries):
             break
+        if any(seen and len(seen.names) > SPARSE_FROM for seen in found.summaries):
+            sample.runner.preload("lmcli.core.indicators")
     levels = {}
     everything = [
         (node, factor, seen) for (node, factor), seen in zip(factors.items(), found.summaries, strict=True) if seen

@@ -1,11 +1,13 @@
 """The one way in which rows are visited: a task is mapped over parts, and its results come back in file order."""
 
 import bisect
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass, replace
 from functools import reduce
+from importlib import import_module
 from itertools import chain, count
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -95,6 +97,7 @@ class Runner:
         self._starts: list[int] = []
         self._files: list[tuple[int, str]] = []
         self._parent: Runner | None = None
+        self._loading: dict[str, Future[Any]] = {}
         self._passes = 0
         self._rows = self._before = 0
 
@@ -133,6 +136,11 @@ class Runner:
     def executor(self) -> Executor:
         return self._workers.executor
 
+    def preload(self, module: str) -> None:
+        """Import on one worker during a pass, so that the others do not stand idle while it is imported later."""
+        if module not in self._loading and module not in sys.modules and not self._workers.remote:
+            self._loading[module] = self.executor.submit(import_module, module)
+
     def fold(self, task: Callable[[Frame], S | None]) -> S | None:
         summaries = (summary for summary in self.map(task) if summary is not None)
         first = next(summaries, None)
@@ -162,6 +170,8 @@ class Runner:
                 visit.record(part, outcome, self.keep)
                 self.progress("Reading" if self._passes == 1 else f"Pass {self._passes}", part.progress)
                 yield outcome.result
+        if self._loading:
+            wait(self._loading.values())
         self._starts, self._rows = visit.starts, visit.rows
         if visit.store:
             self._stored = visit.stored
