@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import IO, Generic, Protocol, Self, TypeVar
+from typing import IO, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -74,7 +74,12 @@ class Keyed(Protocol):
     def keys(self) -> Labels: ...
     @property
     def nbytes(self) -> int: ...
-    def take(self, rows: Integers | slice) -> Self: ...
+    def take(self, rows: Integers | slice, keys: Labels) -> Self: ...
+
+
+class Share(NamedTuple):
+    rows: slice
+    keys: Labels
 
 
 K = TypeVar("K", bound=Keyed)
@@ -90,24 +95,35 @@ def _hashes(names: Arrow) -> Integers:
     return scrambled(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[offsets]))
 
 
-def in_buckets(keys: Labels, depth: int = 0) -> tuple[Integers, dict[int, slice]]:
-    """The order that brings each bucket's rows together, and where each bucket then is."""
-    digits = (_hashes(keys.names) >> np.uint64(depth * _BUCKET_BITS)) & np.uint64(BUCKETS - 1)
-    bucket_of = keys.lookup(digits.astype(np.uint8), 0)
-    edges = pairwise([0, *np.cumsum(np.bincount(bucket_of)).tolist()])
-    shares = {bucket: slice(start, stop) for bucket, (start, stop) in enumerate(edges) if stop > start}
-    return np.argsort(bucket_of, kind="stable"), shares
+def in_buckets(keys: Labels, depth: int = 0) -> tuple[Integers, dict[int, Share]]:
+    """The order that brings together each bucket's rows, and in it each key's, and the buckets' shares of it."""
+    keys = keys.compacted()
+    digits = ((_hashes(keys.names) >> np.uint64(depth * _BUCKET_BITS)) & np.uint64(BUCKETS - 1)).astype(np.uint8)
+    by_bucket = np.argsort(digits, kind="stable")
+    # numpy sorts short integers by radix.
+    ranks = np.empty(len(digits), np.min_scalar_type(len(digits)))
+    ranks[by_bucket] = np.arange(len(digits))
+    codes = ranks.take(keys.codes)
+    order = np.argsort(codes, kind="stable")
+    codes, names = codes.take(order).astype(np.int32), keys.names.take(by_bucket)
+    edges = np.append(0, np.bincount(digits).cumsum())
+    spans = zip(pairwise(edges.tolist()), pairwise(codes.searchsorted(edges).tolist()), strict=True)
+    return order, {
+        bucket: Share(slice(start, stop), Labels(codes[start:stop] - first, names[first:last]))
+        for bucket, ((first, last), (start, stop)) in enumerate(spans)
+        if stop > start
+    }
 
 
-def shelved(ordered: K, shares: dict[int, slice], shelf: Shelf) -> dict[int, Ticket[K]]:
-    pieces = {bucket: ordered.take(rows) for bucket, rows in shares.items()}
+def shelved(ordered: K, shares: dict[int, Share], shelf: Shelf) -> dict[int, Ticket[K]]:
+    pieces = {bucket: ordered.take(*share) for bucket, share in shares.items()}
     return {bucket: shelf.put(piece, piece.nbytes) for bucket, piece in pieces.items()}
 
 
 def deal(piece: K, shelf: Shelf, depth: int = 0) -> dict[int, Ticket[K]]:
     """Shelve rows in buckets by their keys, in their order."""
     order, shares = in_buckets(piece.keys, depth)
-    return shelved(piece.take(order), shares, shelf)
+    return shelved(piece.take(order, piece.keys), shares, shelf)
 
 
 def fits_in_memory(pile: list[Ticket[K]]) -> bool:

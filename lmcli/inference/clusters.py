@@ -39,9 +39,9 @@ class _Scores:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.dense.nbytes + (0 if self.sparse is None else 12 * int(self.sparse.nnz))
 
-    def take(self, rows: Integers | slice) -> "_Scores":
+    def take(self, rows: Integers | slice, keys: Labels) -> "_Scores":
         sparse = None if self.sparse is None else self.sparse[rows]
-        return _Scores(self.keys.take(rows).compacted(), self.dense[:, rows], sparse)
+        return _Scores(keys, self.dense[:, rows], sparse)
 
     def summed(self) -> "_Scores":
         """One entry for each cluster."""

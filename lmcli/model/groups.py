@@ -47,9 +47,9 @@ class _Packed:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.numbers.nbytes + sum(c.labels.nbytes for c in self.columns.values() if c.labels)
 
-    def take(self, rows: Integers | slice) -> "_Packed":
+    def take(self, rows: Integers | slice, keys: Labels) -> "_Packed":
         columns = {name: c.take(rows) if c.labels else c for name, c in self.columns.items()}
-        return _Packed(self.keys.take(rows).compacted(), taken(self.numbers, rows, axis=1), self.valued, columns)
+        return _Packed(keys, taken(self.numbers, rows, axis=1), self.valued, columns)
 
 
 def _unpacked(pieces: Sequence[_Packed], order: Integers | slice = slice(None)) -> Frame:
