@@ -20,6 +20,14 @@ def test_help_loads_no_numpy():
     assert b"numpy" not in done.stderr
 
 
+@pytest.mark.parametrize(("command", "whole"), [(["fit"], False), (["means", "--of", "Species"], True)])
+def test_scipy_special_is_loaded_whole_only_on_demand(lmfit, iris, command, whole):
+    arguments = [*command, str(iris), "Sepal.Length ~ Species", "--json"]
+    done = subprocess.run([sys.executable, "-X", "importtime", *LMFIT[1:], *arguments], capture_output=True)
+    assert done.stdout.decode() == lmfit.out(*arguments)
+    assert (b"scipy.special._basic" in done.stderr) == whole
+
+
 def test_completion():
     words = {"_LMFIT_COMPLETE": "bash_complete", "COMP_WORDS": "lmfit d.csv y~x --clu", "COMP_CWORD": "3"}
     assert subprocess.run(LMFIT, env=os.environ | words, capture_output=True).stdout == b"plain,--cluster\n"

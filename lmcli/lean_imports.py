@@ -1,0 +1,50 @@
+"""Keeps out what our libraries load but lmfit does not use."""
+
+import importlib.util
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+
+# scipy loads the first two through `from numpy import *`, and pyarrow the third.
+_NEVER_USED = ("numpy.f2py", "numpy.testing", "pydoc")
+
+
+class _CompiledFirst(SourceFileLoader):
+    """Gives scipy.special its compiled functions, and loads the rest, which takes ten times as long, on demand."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        names, load = vars(module), super().exec_module
+
+        def rest(name: str) -> object:
+            # A private name may be a submodule, which Python imports if this fails.
+            if name.startswith("_") and name != "__all__":
+                raise AttributeError(name)
+            del names["__getattr__"]
+            load(module)
+            return getattr(module, name)
+
+        try:
+            compiled = importlib.import_module(f"{module.__name__}._ufuncs")
+        except ImportError:
+            # The name is private, so a later scipy may not have it.
+            load(module)
+        else:
+            names |= {name: value for name, value in vars(compiled).items() if not name.startswith("_")}
+            names["__getattr__"] = rest
+
+
+class LeanImports:
+    """A finder for the front of `sys.meta_path`."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        # patsy and pyarrow load pandas if it is installed, which doubles the time to start.
+        if name == "pandas":
+            raise ModuleNotFoundError("lmfit does not use pandas", name=name)
+        if name not in (*_NEVER_USED, "scipy.special"):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec and isinstance(loader := spec.loader, SourceFileLoader):
+            spec.loader = (
+                importlib.util.LazyLoader(loader) if name in _NEVER_USED else _CompiledFirst(name, loader.path)
+            )
+        return spec
