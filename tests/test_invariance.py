@@ -64,6 +64,23 @@ def test_any_blocks_threads_and_format(lmfit, small_parts, seed, arguments):
         assert_close(lmfit.json(command, "d.parquet", *rest), whole, rel=1e-8, abs=1e-12)
 
 
+@pytest.mark.parametrize("odd", ["plain", "gaps", "quoted lines", "long row"])
+def test_wide_rows_in_any_parser_blocks(lmfit, monkeypatch, odd):
+    random = np.random.default_rng(17)
+    data = {f"x{i}": values.tolist() for i, values in enumerate(random.normal(size=(40, 600)).round(3))}
+    data["g"] = [*random.choice(["b", "c\nd" if odd == "quoted lines" else "c"], 590).tolist(), *"a" * 10]
+    data["remark"] = [""] * 599 + ["so " * 5000 * (odd == "long row")]
+    if odd == "gaps":
+        data["x7"][450] = data["g"][500] = None
+    pq.write_table(pa.table(data), "d.parquet")
+    with open("d.csv", "w", newline="") as file:
+        csv.writer(file).writerows([data, *zip(*data.values(), strict=True)])
+    expected = lmfit.json("d.parquet", "x0 ~ . - remark")
+    for size in (7, 20, 101):
+        monkeypatch.setattr("lmcli.data.csv_parser._CACHED_BYTES_PER_FIELD", size)
+        assert_close(lmfit.json("d.csv", "x0 ~ . - remark"), expected, rel=1e-12)
+
+
 def test_augment_in_any_blocks(lmfit, small_parts):
     def rows():
         table = csv.reader(io.StringIO(lmfit.out("augment", "d.csv", "y ~ x + g", "--weights", "w")))
