@@ -65,3 +65,9 @@ def test_junit_names_the_group_that_failed(lmfit):
 def test_nothing_is_written_when_a_check_cannot_run(lmfit, mtcars):
     lmfit.error(mtcars, "mpg ~ wt", "--check", "vif(hp) < 5", "--junit", "r.xml", "--save", "m.json", "-o", "o.csv")
     assert list(Path().iterdir()) == []
+
+
+def test_checks_see_statistics_that_csv_does_not_show(lmfit, mtcars):
+    run = lmfit(mtcars, "mpg ~ wt + hp", "--format", "csv", "--check", "r_squared > 0.82")
+    assert (run.status, run.out) == (0, lmfit.out(mtcars, "mpg ~ wt + hp", "--format", "csv"))
+    assert "r_squared = 0.8267" in run.err

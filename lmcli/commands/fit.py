@@ -31,6 +31,8 @@ class _Job:
     save: Destination | None
     # Among several models, a hypothesis is tested in those that have its coefficients.
     refusals: dict[str, LmfitError]
+    # CSV shows only the coefficients, and the fit's statistics are a seventh of the work on each group.
+    with_statistics: bool
 
     def tests(self, model: Model, covariance: Covariance, notes: list[Note]) -> list[Record]:
         tests = []
@@ -45,11 +47,12 @@ class _Job:
 
     def result(self, model: Model, plan: Plan) -> Record:
         covariance, notes = covariance_of(model, plan.specification.errors)
-        statistics, effects = summary.fit_statistics(model, covariance), model.blocks.effects
+        statistics = summary.fit_statistics(model, covariance) if self.with_statistics else {}
+        effects = model.blocks.effects
         tests = self.tests(model, covariance, notes)
         coefficients = summary.coefficient_table(model, covariance, self.level)
         walds = [row["statistic"] for row in [*tests, *coefficients] if row.get("estimate", 0) is not None]
-        if statistics["f_df1"]:
+        if statistics.get("f_df1"):
             walds.append(statistics["f_statistic"])
         content = {
             "coefficients": coefficients,
@@ -133,7 +136,8 @@ def run(
         raise LmfitError("--save keeps one model, so it cannot go with --by or several formulas.")
 
     def work(files: ExitStack) -> Report:
-        job = _Job(output.level, tests, files.enter_context(Destination(save)) if save else None, {})
+        saving = files.enter_context(Destination(save)) if save else None
+        job = _Job(output.level, tests, saving, {}, output.format != "csv" or bool(checking.checks))
         results = with_plan(given, specification, job.grouped_results if specification.by else job.results, bool(save))
         tested = {test["hypothesis"] for result in results for test in result["tests"]}
         for text, refusal in job.refusals.items():

@@ -158,7 +158,9 @@ def _count_groups(larger: Integers, smaller: Integers, larger_size: int, size: i
     for step in dict.fromkeys([max(1, len(smaller) // (50 * size)), 1]):
         ends = anchors.take(larger[::step]), smaller[::step]
         ties = ends[0] != ends[1]
-        graph = scipy.sparse.coo_array((np.ones(np.count_nonzero(ties)), (ends[0][ties], ends[1][ties])), shape=(size, size))
+        graph = scipy.sparse.coo_array(
+            (np.ones(np.count_nonzero(ties)), (ends[0][ties], ends[1][ties])), shape=(size, size)
+        )
         if (count := int(scipy.sparse.csgraph.connected_components(graph, directed=False)[0])) == 1:
             break
     return count

@@ -8,6 +8,7 @@ import re
 from lmcli.report import COEFFICIENT_KEYS, Record, Report
 
 _MAIN_TABLES = ("anova", "comparison", "means", "diagnostics", "score", "coefficients")
+_ACTIVE = tuple("=+-@\t\r")
 
 
 def as_json(report: Report) -> str:
@@ -19,9 +20,7 @@ def as_json(report: Report) -> str:
 
 def _as_text(cell: object) -> object:
     """A spreadsheet would run a label that starts like a formula. A leading apostrophe makes it text."""
-    runs = (
-        isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", cell)
-    )
+    runs = isinstance(cell, str) and cell.startswith(_ACTIVE) and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", cell)
     return f"'{cell}" if runs else cell
 
 
@@ -41,5 +40,5 @@ def as_csv(report: Report) -> str:
         if not index:
             writer.writerow([*(_as_text(f"group_{name}" if name in keys else name) for name in group), *keys])
         lead = [_as_text(label) for label in (*group.values(), *([result["formula"]] if several_formulas else []))]
-        writer.writerows([*lead, *(_as_text(v) if isinstance(v, str) else v for v in row.values())] for row in table)
+        writer.writerows([*lead, *map(_as_text, row.values())] for row in table)
     return text.getvalue()
