@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
-# scipy loads the first two through `from numpy import *`, and pyarrow the third.
-_NEVER_USED = ("numpy.f2py", "numpy.testing", "pydoc")
+# These load only if something touches them. `_add_newdocs` holds nothing but docstrings.
+_NEVER_USED = ("numpy.f2py", "numpy.testing", "numpy._core._add_newdocs", "pydoc", "socket", "subprocess")
 
 
 class _CompiledFirst(SourceFileLoader):

@@ -15,7 +15,7 @@ from lmcli.errors import ROW, LmfitError, RowError, counted, quoted
 
 _MOST_SPELLINGS = 200
 _MANY_NUMBERS = 32
-_CACHED_BYTES_PER_FIELD = 6 << 10
+_CACHED_BYTES_PER_FIELD = 8 << 10
 
 
 class CsvParser:
