@@ -7,10 +7,12 @@ from types import ModuleType
 
 # These load only if something touches them. `_add_newdocs` holds nothing but docstrings.
 _NEVER_USED = ("numpy.f2py", "numpy.testing", "numpy._core._add_newdocs", "pydoc", "socket", "subprocess")
+# Packages that take ten times as long to load as the compiled module that has the functions we call.
+_COMPILED = {"scipy.special": "_ufuncs", "scipy.sparse.csgraph": "_traversal"}
 
 
 class _CompiledFirst(SourceFileLoader):
-    """Gives scipy.special its compiled functions, and loads the rest, which takes ten times as long, on demand."""
+    """Gives a package the names of its compiled module, and loads the rest when another name is asked for."""
 
     def exec_module(self, module: ModuleType) -> None:
         names, load = vars(module), super().exec_module
@@ -24,7 +26,7 @@ class _CompiledFirst(SourceFileLoader):
             return getattr(module, name)
 
         try:
-            compiled = importlib.import_module(f"{module.__name__}._ufuncs")
+            compiled = importlib.import_module(f"{self.name}.{_COMPILED[self.name]}")
         except ImportError:
             # The name is private, so a later scipy may not have it.
             load(module)
@@ -40,7 +42,7 @@ class LeanImports:
         # patsy and pyarrow load pandas if it is installed, which doubles the time to start.
         if name == "pandas":
             raise ModuleNotFoundError("lmfit does not use pandas", name=name)
-        if name not in (*_NEVER_USED, "scipy.special"):
+        if name not in (*_NEVER_USED, *_COMPILED):
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and isinstance(loader := spec.loader, SourceFileLoader):

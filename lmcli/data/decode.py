@@ -117,7 +117,9 @@ def _plain_ids(texts: Arrow) -> Arrow | None:
     digits, lengths = np.frombuffer(data, np.uint8) - np.uint8(ord("0")), np.diff(offsets)
     if not len(lengths) or lengths.min() < 1 or lengths.max() > 18 or digits.max() > 9:
         return None
-    return None if ((digits.take(offsets[:-1]) == 0) & (lengths > 1)).any() else texts.cast(pa.int64())
+    if ((digits.take(offsets[:-1]) == 0) & (lengths > 1)).any():
+        return None
+    return texts.cast(pa.int32() if lengths.max() < 10 else pa.int64())
 
 
 def _utf8(name: str, labels: Labels) -> Arrow:

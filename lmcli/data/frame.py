@@ -62,7 +62,8 @@ class Labels:
     def concatenate(cls, pieces: Sequence["Labels"]) -> "Labels":
         names = [piece.names for piece in pieces]
         if len({found.type for found in names}) > 1:
-            names = [found.cast(pa.string()) for found in names]
+            common = pa.int64() if all(pa.types.is_signed_integer(found.type) for found in names) else pa.string()
+            names = [found.cast(common) for found in names]
         known = cls.of(pa.chunked_array(names))
         places = np.split(known.codes, np.cumsum([len(piece.names) for piece in pieces[:-1]], dtype=int))
         codes = [piece.lookup(place, -1) for piece, place in zip(pieces, places, strict=True)]
