@@ -186,6 +186,14 @@ def test_absorbed_ids_match_across_spellings_and_formats(lmfit, small_parts):
     assert_close(lmfit.json("a.parquet", rest, "y ~ x | day", "--cluster", "day"), expected, abs=1e-12)
 
 
+def test_absorbed_ids_of_any_length(lmfit, small_parts):
+    data = made_up(18)
+    data["day"][300:] = [day * 10**10 if day % 2 else day for day in data["day"][300:]]
+    expected = lmfit.json(write("text.csv", data | {"day": [f"d{day}" for day in data["day"]]}), "y ~ x | day")
+    small_parts()
+    assert_close(lmfit.json(write("d.csv", data), "y ~ x | day"), expected, abs=1e-12)
+
+
 def test_absorbing_well_connected_factors_equals_dummies(lmfit):
     path = write("d.csv", made_up(16, rows=6000))
     absorbed, dummies = (lmfit.json(path, f"y ~ x {mark} store + factor(day)") for mark in "|+")

@@ -171,6 +171,8 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
 
 def without_rounding(combinations: Floats, lengths: Floats) -> Floats:
     """Combinations of columns, with zeros for the columns whose share in them is only rounding."""
+    if not combinations.size:
+        return combinations
     shares = np.abs(combinations) * lengths[:, None]
     return np.where(shares < 0.1 * _NEGLIGIBLE_SHARE * shares.max(axis=0, initial=0.0), 0.0, combinations)
 
@@ -194,7 +196,7 @@ def _unshifted(combinations: Floats, shift: Floats) -> tuple[Floats, Floats]:
 
 def _expected_error(inverse: Floats, residual: Floats, kept: Integers, norm: float, rows: int) -> float:
     """First-order effect of one rounding in each unit column, relative to each coefficient and to sigma."""
-    if not len(kept) or not np.any(residual[:-1]):
+    if not len(kept) or not residual[:-1].any():
         return 0.0
     spread = norms(inverse, axis=1)
     through_fit = float(np.linalg.norm(residual))
@@ -202,5 +204,5 @@ def _expected_error(inverse: Floats, residual: Floats, kept: Integers, norm: flo
     through_residuals = norm * spread.max() * min(1.0, 16 / rows**0.5)
     # A coefficient that is small by chance, next to its standard error, has no digits worth refining.
     sizes, errors = np.abs(residual[kept]) / spread, norm / rows**0.5
-    relative = through_fit / sizes.clip(min=errors / 4) + through_residuals / sizes.clip(min=errors / 1000)
+    relative = through_fit / np.maximum(sizes, errors / 4) + through_residuals / np.maximum(sizes, errors / 1000)
     return EPSILON * max(float(relative.max()), through_fit / norm) if norm else np.inf

@@ -69,7 +69,7 @@ def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
         return None
     inverse = invert(r)
     inflation = np.einsum("ij,ij->i", inverse, inverse) * squares
-    if inflation.max() > _ONE_ROUND_INFLATION or np.isnan(inflation).any():
+    if not inflation.max() <= _ONE_ROUND_INFLATION:
         if rounds == 1 or not inflation.max() <= _TWO_ROUND_INFLATION:
             return None
         if (inflation - np.square(inverse[:, -1]) * squares).max() <= _ONE_ROUND_INFLATION:

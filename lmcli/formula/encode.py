@@ -1,6 +1,6 @@
 """Fills a block from evaluated variables, straight from their level codes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
 from typing import Any
 
@@ -39,6 +39,13 @@ def _crossed(earlier: Pair, later: Pair, precise: bool) -> Pair:
     stacked = Pair(later.high[:, None], np.broadcast_to(later.low, later.high.shape)[:, None])
     high, low = compensated.multiply(stacked, earlier)
     return Pair(high.reshape(shape), np.reshape(low, shape))
+
+
+def _product(parts: Sequence[Coding], values: Mapping[str, Value], precise: bool) -> Pair:
+    columns = _columns(parts[0], values[parts[0].node.label])
+    for part in parts[1:]:
+        columns = _crossed(columns, _columns(part, values[part.node.label]), precise)
+    return columns
 
 
 def _is_large(term: Term) -> bool:
@@ -86,8 +93,7 @@ class Encoder:
             if index in self._codings:
                 cells += self._cells(index, values)
                 continue
-            parts = [_columns(part, values[part.node.label]) for part in term.parts]
-            columns = reduce(lambda earlier, later: _crossed(earlier, later, precise), parts)
+            columns = _product(term.parts, values, precise)
             high[place : place + term.width] = columns.high
             if low is not None:
                 low[place : place + term.width] = columns.low
@@ -114,5 +120,5 @@ class Encoder:
         by_slope = positions.transpose(axes).reshape(self._codings[index].shape[1], -1, order="F").T
         if not numbers:
             return [Cells(codes, None, self._codings[index], by_slope[0])]
-        slopes = reduce(lambda a, b: _crossed(a, b, False), [_columns(p, values[p.node.label]) for p in numbers]).high
+        slopes = _product(numbers, values, precise=False).high
         return [Cells(codes, slope, self._codings[index], where) for slope, where in zip(slopes, by_slope, strict=True)]

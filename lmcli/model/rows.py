@@ -51,6 +51,8 @@ class Counts:
         return {"read": self.read, "used": self.used, "filtered": self.filtered, "dropped": self.dropped}
 
     def notes(self) -> list[Note]:
+        if not self.dropped:
+            return []
         where = listed(f"{name} ({count:,})" for name, count in self.missing.most_common())
         causes = [
             ("rows_dropped", self.dropped - self.zero_weight - self.singletons, f"with missing values in {where}"),
