@@ -105,11 +105,12 @@ def in_buckets(keys: Labels, depth: int = 0) -> tuple[Integers, dict[int, Share]
     ranks[by_bucket] = np.arange(len(digits))
     codes = ranks.take(keys.codes)
     order = np.argsort(codes, kind="stable")
-    codes, names = codes.take(order).astype(np.int32), keys.names.take(by_bucket)
+    codes = codes.take(order).astype(np.int32)
     edges = np.append(0, np.bincount(digits).cumsum())
     spans = zip(pairwise(edges.tolist()), pairwise(codes.searchsorted(edges).tolist()), strict=True)
+    # Names are copied, since a slice of an Arrow array would take the whole array with it to the file.
     return order, {
-        bucket: Share(slice(start, stop), Labels(codes[start:stop] - first, names[first:last]))
+        bucket: Share(slice(start, stop), Labels(codes[start:stop] - first, keys.names.take(by_bucket[first:last])))
         for bucket, ((first, last), (start, stop)) in enumerate(spans)
         if stop > start
     }
