@@ -75,12 +75,12 @@ class CsvFile:
             while len(start) < offset and (more := stream.read(offset - len(start))):
                 start += more
             lines = WholeLines(raw) if as_stored else stream
-            for data, last in records.chunks(lines, start[offset:], size, dialect.separators):
+            for data, last, quotes in records.chunks(lines, start[offset:], size, dialect.separators):
                 progress = raw.tell() / origin.size if origin.size else None
                 cut, end = footer_span(data, dialect) if last else (len(data), len(data))
                 rows = data[:cut]
                 stored = (origin.path, offset, len(rows)) if as_stored else None
-                yield CsvPart(layout=layout, data=rows, last=last, stored=stored, progress=progress)
+                yield CsvPart(layout=layout, data=rows, last=last, quotes=quotes, stored=stored, progress=progress)
                 for kind, tail in ((Footer, data[cut:end]), (CsvPart, data[end:])):
                     if tail:
                         yield kind(layout=layout, data=tail, last=True, progress=progress)

@@ -58,9 +58,9 @@ class CsvParser:
         )
         return csv.read_csv(pa.py_buffer(data or b"\n"), self._read, options, self._convert)
 
-    def parse(self, data: bytes, last: bool) -> dict[int, Arrow]:
+    def parse(self, data: bytes, last: bool, quotes: bool = True) -> dict[int, Arrow]:
         """Number columns come back as bytes if any has a cell that Arrow cannot parse."""
-        has_quotes = b'"' in data
+        has_quotes = quotes and b'"' in data
         try:
             table = self._table(data, has_quotes)
         except pa.ArrowInvalid:

@@ -51,6 +51,8 @@ class CsvPart(Part):
     layout: Layout
     data: bytes = field(repr=False)
     last: bool = False
+    # False if the data is known to have no quotes, which saves a search.
+    quotes: bool = True
     # The path, offset and length of the bytes, if the file holds them just as they are.
     stored: tuple[str, int, int] | None = None
 
@@ -81,7 +83,7 @@ class CsvPart(Part):
         return frame
 
     def _decoded(self, data: bytes) -> Frame:
-        arrays, decoder = self.layout.parser.parse(data, self.last), self.layout.decoder
+        arrays, decoder = self.layout.parser.parse(data, self.last, self.quotes), self.layout.decoder
         columns: dict[str, Column] = {}
         for name, position in self.layout.positions.items():
             if pa.types.is_float64((array := arrays[position]).type):

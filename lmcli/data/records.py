@@ -108,27 +108,30 @@ def last_row_start(data: bytes, separators: bytes) -> int:
     return 0
 
 
-def chunks(stream: Readable, start: bytes, size: int, separators: bytes) -> Iterator[tuple[bytes, bool]]:
-    """Cut a stream between rows, and say which piece is the last. `start` has been read from it already."""
-    held, rest = b"", start
+def chunks(stream: Readable, start: bytes, size: int, separators: bytes) -> Iterator[tuple[bytes, bool, bool]]:
+    """Cut a stream between rows. `start` has been read from it already.
+
+    With each piece come whether it is the last, and whether any quote has been seen so far.
+    """
+    held, rest, quotes = b"", start, b'"' in start
     while len(rest) <= LONGEST_ROW and (more := stream.read(max(size, len(rest)))):
         # Without quotes every line break ends a row, and the bytes need only one copy.
         if b'"' in rest or b'"' in more:
-            rest, more = b"", rest + more
+            rest, more, quotes = b"", rest + more, True
             cut = last_row_start(more, separators)
         else:
             cut = _last_line_start(more)
         if cut and len(more) >= min(size // 2, _SHORT_TAIL):
             if held:
-                yield held, False
+                yield held, False, quotes
             held = rest + more if cut == len(more) else b"".join([rest, memoryview(more)[:cut]])
             rest = more[cut:]
         else:
             rest += more
     if len(rest) > LONGEST_ROW:
-        yield held, False
+        yield held, False, quotes
         held = b""
-    yield held + rest, True
+    yield held + rest, True, quotes
 
 
 def rows_of(data: bytes, separators: bytes) -> Arrow:

@@ -198,6 +198,8 @@ class Runner:
                         _work, task, part, next(numbers), next(starts, 0), cells, visit.store
                     )
                     pending.append((part, future))
+            # Most commands end with p-values, and a worker is free while the last part is finished.
+            self.preload("scipy.special")
             while pending:
                 done, future = pending.popleft()
                 yield done, future.result
