@@ -187,7 +187,8 @@ def orthogonal(rows: Floats, combinations: Floats) -> Mask:
 def _unshifted(combinations: Floats, shift: Floats) -> tuple[Floats, Floats]:
     """Restate combinations of shifted columns for the columns as given. Only the intercept's row changes."""
     low = np.zeros(combinations.shape)
-    weights = Pair(np.append(1.0, -shift[1:])[None])
+    weights = Pair(-shift[None])
+    weights.high[0, 0] = 1.0
     for start in range(0, len(shift) if shift.any() else 0, _COLUMNS_AT_ONCE):
         columns = slice(start, start + _COLUMNS_AT_ONCE)
         combinations[:1, columns], low[:1, columns] = compensated.matmul(weights, Pair(combinations[:, columns]))

@@ -59,8 +59,8 @@ def householder(matrix: Floats) -> Floats:
 def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
     gram = matrix.T @ matrix
     squares = gram.diagonal().copy()
-    empty = np.flatnonzero(squares < 1e-200)
-    if not squares.max() < 1e200 or matrix[:, empty].any():
+    empty = (squares < 1e-200).nonzero()[0]
+    if not squares.max() < 1e200 or (len(empty) and matrix[:, empty].any()):
         return None
     gram[empty, empty] = squares[empty] = 1.0
     try:
@@ -68,7 +68,7 @@ def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
     except np.linalg.LinAlgError:
         return None
     inverse = invert(r)
-    inflation = np.einsum("ij,ij->i", inverse, inverse) * squares
+    inflation = np.vecdot(inverse, inverse) * squares
     if not inflation.max() <= _ONE_ROUND_INFLATION:
         if rounds == 1 or not inflation.max() <= _TWO_ROUND_INFLATION:
             return None

@@ -105,15 +105,20 @@ def in_buckets(keys: Labels, depth: int = 0) -> tuple[Integers, dict[int, Share]
     ranks[by_bucket] = np.arange(len(digits))
     codes = ranks.take(keys.codes)
     order = np.argsort(codes, kind="stable")
-    codes = codes.take(order).astype(np.int32)
+    codes = codes.take(order)
     edges = np.append(0, np.bincount(digits).cumsum())
-    spans = zip(pairwise(edges.tolist()), pairwise(codes.searchsorted(edges).tolist()), strict=True)
+    spans = zip(pairwise(edges.tolist()), pairwise(codes.searchsorted(edges.astype(codes.dtype)).tolist()), strict=True)
     # Names are copied, since a slice of an Arrow array would take the whole array with it to the file.
     return order, {
-        bucket: Share(slice(start, stop), Labels(codes[start:stop] - first, keys.names.take(by_bucket[first:last])))
+        bucket: Share(slice(start, stop), _numbered(codes[start:stop] - first, keys.names.take(by_bucket[first:last])))
         for bucket, ((first, last), (start, stop)) in enumerate(spans)
         if stop > start
     }
+
+
+def _numbered(codes: Integers, names: Arrow) -> Labels:
+    """With the shortest codes that will do, since every row on the shelf has one."""
+    return Labels(codes.astype(np.min_scalar_type(-len(names))), names)
 
 
 def shelved(ordered: K, shares: dict[int, Share], shelf: Shelf) -> dict[int, Ticket[K]]:

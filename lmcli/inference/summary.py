@@ -42,7 +42,8 @@ def _total_norm(model: Model) -> float:
 def coefficient_table(model: Model, covariance: Covariance, level: float) -> list[Record]:
     fit, effects = model.fit, model.blocks.effects
     estimates, errors = fit.coefficients, covariance.errors(fit.inverse)
-    estimates[fit.aliased] = errors[fit.aliased] = np.nan
+    if fit.rank < fit.width:
+        estimates[fit.aliased] = errors[fit.aliased] = np.nan
     centred = 1.0 if fit.intercept or effects else np.nan
     return records(
         term=model.design.names,
@@ -127,7 +128,7 @@ def _aliasing_notes(model: Model) -> list[Note]:
 
 def fit_notes(model: Model) -> list[Note]:
     fit, names = model.fit, model.design.names
-    notes = [*model.notes, *_aliasing_notes(model)]
+    notes = [*model.notes, *(_aliasing_notes(model) if fit.rank < fit.width else ())]
     if not fit.df_residual:
         notes.append(Note("no_residual_df", "There are no residual degrees of freedom, so errors are undefined."))
     elif not _total_norm(model):
@@ -135,7 +136,7 @@ def fit_notes(model: Model) -> list[Note]:
     elif fit.exact:
         notes.append(Note("perfect_fit", "The fit is exact up to rounding, so errors and tests mean little."))
     inflation = variance_inflation(fit)
-    if (near := np.flatnonzero(inflation > NEAR_SINGULAR)).size:
+    if (near := (inflation > NEAR_SINGULAR).nonzero()[0]).size:
         message = (
             f"The design is nearly singular: {listed(names[i] for i in near)} nearly depend on each other "
             f"(VIF up to {inflation[near].max():.1e}). Centre them, use poly(), or drop one."
