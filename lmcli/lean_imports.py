@@ -6,7 +6,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 # These load only if something touches them. `_add_newdocs` holds nothing but docstrings.
-_NEVER_USED = ("numpy.f2py", "numpy.testing", "numpy._core._add_newdocs", "pydoc", "socket", "subprocess")
+_DEFERRED = ("numpy.f2py", "numpy.testing", "numpy._core._add_newdocs", "pydoc", "socket", "subprocess")
 # Packages that take ten times as long to load as the compiled module that has the functions we call.
 _COMPILED = {"scipy.special": "_ufuncs", "scipy.sparse.csgraph": "_traversal"}
 
@@ -42,11 +42,9 @@ class LeanImports:
         # patsy and pyarrow load pandas if it is installed, which doubles the time to start.
         if name == "pandas":
             raise ModuleNotFoundError("lmfit does not use pandas", name=name)
-        if name not in (*_NEVER_USED, *_COMPILED):
+        if name not in (*_DEFERRED, *_COMPILED):
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and isinstance(loader := spec.loader, SourceFileLoader):
-            spec.loader = (
-                importlib.util.LazyLoader(loader) if name in _NEVER_USED else _CompiledFirst(name, loader.path)
-            )
+            spec.loader = importlib.util.LazyLoader(loader) if name in _DEFERRED else _CompiledFirst(name, loader.path)
         return spec

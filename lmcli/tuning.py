@@ -31,6 +31,6 @@ def tune() -> None:
         os.environ[f"{library}_THREADS"] = "1"
     sys.meta_path.insert(0, LeanImports())
     gc.set_threshold(100_000)
-    # Workers need the interpreter often but briefly, and would wait 5 ms each time that the main thread is busy.
+    # Workers need the interpreter often but briefly, and would wait 5 ms each time that another thread imports.
     sys.setswitchinterval(2e-4)
     _reuse_memory()

@@ -24,6 +24,14 @@ class Projected:
     residual: Floats
     weights: Floats | float
 
+    def score_factor(self, sigma: float) -> Floats:
+        """What each row of U is multiplied by to give its score."""
+        return self.weights * (self.residual / sigma)
+
+    def scaled(self, factor: Floats) -> Floats:
+        """Multiply each row of `dense` by its factor, in place."""
+        return np.multiply(self.dense, factor[:, None], out=self.dense)
+
     def gram(self, factor: Floats) -> Floats:
         """The Gram matrix of U with each row multiplied by its factor."""
         scaled = self.dense * factor[:, None]

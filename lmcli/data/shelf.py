@@ -129,7 +129,7 @@ def shelved(ordered: K, shares: dict[int, Share], shelf: Shelf) -> dict[int, Tic
 def deal(piece: K, shelf: Shelf, depth: int = 0) -> dict[int, Ticket[K]]:
     """Shelve rows in buckets by their keys, in their order."""
     order, shares = in_buckets(piece.keys, depth)
-    return shelved(piece.take(order, piece.keys), shares, shelf)
+    return shelved(piece.take(order, piece.keys.take(order)), shares, shelf)
 
 
 def fits_in_memory(pile: list[Ticket[K]]) -> bool:

@@ -115,9 +115,8 @@ class _Tally:
 
 def _scores(basis: Basis, sigma: float, labels: Sequence[str], block: Block, rows: Rows) -> list[_Scores]:
     projected = basis.project(block)
-    factor = projected.weights * (projected.residual / sigma)
-    dense = projected.dense.T
-    dense *= factor
+    factor = projected.score_factor(sigma)
+    dense = projected.scaled(factor).T
     sparse = projected.indicators and projected.indicators.matrix(factor)
     keys = [rows.groups[label] for label in labels]
     if len(keys) == 2:
@@ -135,9 +134,7 @@ def _meats_by_label(model: Model, basis: Basis, names: Sequence[str]) -> list[tu
 
 def _coded_scores(basis: Basis, sigma: float, block: Block, rows: Rows) -> tuple[Floats, tuple[Integers, ...]]:
     projected = basis.project(block)
-    scores = projected.dense.T
-    scores *= projected.weights * (projected.residual / sigma)
-    return scores, rows.absorbed
+    return projected.scaled(projected.score_factor(sigma)).T, rows.absorbed
 
 
 def _meats_by_code(model: Model, basis: Basis, sizes: Sequence[int]) -> list[tuple[Floats, int]]:

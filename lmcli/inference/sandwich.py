@@ -29,7 +29,7 @@ class _Heteroskedastic:
     @classmethod
     def of(cls, basis: Basis, sigma: float, power: float, block: Block, _: Rows) -> "_Heteroskedastic":
         rows = basis.project(block)
-        factor = rows.weights * (rows.residual / sigma)
+        factor = rows.score_factor(sigma)
         if not power:
             return cls(rows.gram(factor), 0.0, 0)
         room = 1 - basis.leverage(rows)
@@ -61,7 +61,7 @@ class _Autocorrelated:
     @classmethod
     def of(cls, basis: Basis, sigma: float, lags: int, block: Block, _: Rows) -> "_Autocorrelated":
         rows = basis.project(block)
-        scores = rows.dense * (rows.weights * (rows.residual / sigma))[:, None]
+        scores = rows.scaled(rows.score_factor(sigma))
         return cls(lags, _bartlett(scores, lags), scores[:lags].copy(), scores[max(0, len(scores) - lags) :].copy())
 
     def merge(self, later: "_Autocorrelated") -> "_Autocorrelated":
