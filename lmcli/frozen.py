@@ -9,4 +9,6 @@ T = TypeVar("T")
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
 def frozen(cls: type[T]) -> type[T]:
     """Only mypy forbids changes, and instances compare by identity. Use `dataclass` for a value that is compared."""
+    # Without a docstring, `dataclass` takes as long again to write one.
+    cls.__doc__ = cls.__doc__ or cls.__name__
     return dataclass(eq=False, repr=False)(cls)

@@ -1,6 +1,7 @@
 """Keeps out what our libraries load but lmfit does not use."""
 
 import importlib.util
+import threading
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
@@ -35,6 +36,31 @@ class _CompiledFirst(SourceFileLoader):
             names["__getattr__"] = rest
 
 
+class _WrappersLater(SourceFileLoader):
+    """pyarrow.compute spends 30 ms on a wrapper for each function. `call_function` and the options need none."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        names, load, lock = vars(module), super().exec_module, threading.Lock()
+
+        def rest(name: str) -> object:
+            if name.startswith("__"):
+                raise AttributeError(name)
+            # It loads on the side, so that no other thread sees it half done.
+            with lock:
+                if "__getattr__" in names:
+                    load(whole := ModuleType(self.name))
+                    names.update({key: value for key, value in vars(whole).items() if not key.startswith("__")})
+                    del names["__getattr__"]
+            return getattr(module, name)
+
+        compiled = vars(importlib.import_module("pyarrow._compute"))
+        names |= {name: value for name, value in compiled.items() if name.endswith(("call_function", "Options"))}
+        names["__getattr__"] = rest
+
+
+_LOADERS = dict.fromkeys(_COMPILED, _CompiledFirst) | {"pyarrow.compute": _WrappersLater}
+
+
 class LeanImports:
     """A finder for the front of `sys.meta_path`."""
 
@@ -42,9 +68,9 @@ class LeanImports:
         # patsy and pyarrow load pandas if it is installed, which doubles the time to start.
         if name == "pandas":
             raise ModuleNotFoundError("lmfit does not use pandas", name=name)
-        if name not in (*_DEFERRED, *_COMPILED):
+        if name not in (*_DEFERRED, *_LOADERS):
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and isinstance(loader := spec.loader, SourceFileLoader):
-            spec.loader = importlib.util.LazyLoader(loader) if name in _DEFERRED else _CompiledFirst(name, loader.path)
+            spec.loader = importlib.util.LazyLoader(loader) if name in _DEFERRED else _LOADERS[name](name, loader.path)
         return spec

@@ -28,6 +28,14 @@ def test_scipy_special_is_loaded_whole_only_on_demand(lmfit, iris, command, whol
     assert (b"scipy.special._basic" in done.stderr) == whole
 
 
+@pytest.mark.parametrize(("terms", "whole"), [("Petal.Width", False), ("Species", True)])
+def test_arrow_compute_is_loaded_whole_only_on_demand(lmfit, iris, terms, whole):
+    arguments = [str(iris), f"Sepal.Length ~ {terms}", "--json"]
+    done = subprocess.run([sys.executable, "-X", "importtime", *LMFIT[1:], *arguments], capture_output=True)
+    assert done.stdout.decode() == lmfit.out(*arguments)
+    assert (b"pyarrow._compute_docstrings" in done.stderr) == whole
+
+
 def test_completion():
     words = {"_LMFIT_COMPLETE": "bash_complete", "COMP_WORDS": "lmfit d.csv y~x --clu", "COMP_CWORD": "3"}
     assert subprocess.run(LMFIT, env=os.environ | words, capture_output=True).stdout == b"plain,--cluster\n"

@@ -7,6 +7,7 @@ shapes, so patterns are matched in Python against those, and the cells themselve
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +40,11 @@ def bytes_of(texts: Arrow) -> tuple[Integers, bytes]:
     return offsets - offsets[0], b"" if buffer is None else buffer[offsets[0] : offsets[-1]].to_pybytes()
 
 
+def cast(array: Arrow, type: Any) -> Arrow:
+    """As `array.cast`, which would load all of pyarrow.compute. A file of plain numbers needs none of it."""
+    return array if array.type == type else pc.call_function("cast", [array], pc.CastOptions.safe(type))
+
+
 def _bare(shape: str) -> str:
     bare = shape.strip(PADDING)
     return bare[1:-1] if len(bare) > 1 and bare[0] == bare[-1] == '"' else bare
@@ -46,7 +52,7 @@ def _bare(shape: str) -> str:
 
 class Cells:
     def __init__(self, texts: Arrow, na: Sequence[str] = ()) -> None:
-        self.texts = texts.cast(pa.binary())
+        self.texts = cast(texts, pa.binary())
         self.na = na
         if coded := [text for text in na if re.search(r"\d", text)]:
             # A shape cannot tell these from other values.

@@ -96,9 +96,8 @@ class Decoder:
 
     def constant_columns(self, constants: tuple[tuple[str, str], ...], rows: int) -> dict[str, Column]:
         """Columns for a file's key=value folders."""
-        codes = pa.array(np.zeros(rows, dtype=np.int32))
         return {
-            name: self.from_texts(name, pa.DictionaryArray.from_arrays(codes, pa.array([text])))
+            name: self.from_texts(name, pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), pa.array([text])))
             for name, text in constants
         }
 

@@ -151,8 +151,9 @@ def _refuse_data_above(best: _Candidate, file: str) -> None:
     def pattern(row: list[str]) -> tuple[bool, ...]:
         return tuple(bool(_NUMBER.fullmatch(field)) for field in row)
 
-    patterns = {pattern(row) for row in best.rows if any(pattern(row))}
-    if best.above and pattern(best.above[-1]) in patterns and not best.above[-1][0].startswith("#"):
+    if not best.above or best.above[-1][0].startswith("#"):
+        return
+    if any(above := pattern(best.above[-1])) and above in map(pattern, best.rows):
         raise LmfitError(
             f"The header of {file} is on line {best.end_line}, below lines that look like data. "
             f"Move it to the top, or leave those lines out with --skip {best.end_line - 1}."

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.data.cells import Cells, binary_array, bytes_of
+from lmcli.data.cells import Cells, binary_array, bytes_of, cast
 from lmcli.data.frame import Arrow, Kind
 
 _SPACES = " \xa0\u202f\u2009"
@@ -33,8 +33,8 @@ class Number:
         if self.decimal == "." or b"." not in cells.data:
             try:
                 # A cast that fails is slow, since it words an error for every cell.
-                cells.texts[:32].cast(pa.float64())
-                values: Floats = cells.texts.cast(pa.float64()).to_numpy()
+                cast(cells.texts[:32], pa.float64())
+                values: Floats = cast(cells.texts, pa.float64()).to_numpy()
                 return values
             except pa.ArrowInvalid:
                 pass
@@ -93,7 +93,8 @@ def has_gaps(texts: Arrow) -> bool:
 
 def has_leading_zeros(texts: Arrow) -> bool:
     """Whether a column of digits alone looks like codes."""
-    return b"." not in bytes_of(texts)[1] and pc.match_substring_regex(texts, r"^\s*0\d+\s*$").true_count > 0
+    code = pc.MatchSubstringOptions(r"^\s*0\d+\s*$")
+    return b"." not in bytes_of(texts)[1] and pc.call_function("match_substring_regex", [texts], code).true_count > 0
 
 
 def plain_numbers(texts: Arrow) -> Floats:

@@ -161,6 +161,8 @@ def without_blank_rows(data: bytes, separators: bytes) -> bytes:
     rows = rows_of(data, separators)
     starts = np.frombuffer(rows.buffers()[1], np.int32)[:-1]
     suspects = np.flatnonzero(_one_of(np.frombuffer(data, np.uint8)[starts], separators + b' \t"\x1a'))
+    if not len(suspects):
+        return data
     keep = np.ones(len(rows), dtype=bool)
     keep[suspects] = ~np.asarray(pc.match_substring_regex(rows.take(suspects), blank_pattern(separators)))
     return data if keep.all() else bytes_of(rows.filter(keep))[1]

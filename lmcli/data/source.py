@@ -90,10 +90,10 @@ class Source:
             except RowError as error:
                 raise error.at(f"row {error.position + 1} of {first.origin.name}") from None
         kinds = {} if isinstance(first, CsvFile) else {n: first.kind(n, i) for n, i in positions.items()}
+        spellings = candidates(self.reading, self._continental)
         for name, need in needs.items():
-            self._spellings[name] = candidates(
-                replace(need, kind=kinds.get(name) or need.kind), self.reading, self._continental
-            )
+            kind = kinds.get(name) or need.kind
+            self._spellings[name] = [spelling for spelling in spellings if kind in (None, spelling.kind)]
             if name in samples:
                 self._settle(name, samples[name])
             else:

@@ -10,19 +10,18 @@ from lmcli.arrays import Floats
 from lmcli.data.cells import Cells
 from lmcli.data.dates import COMMON_DATES, DATE_LIKE, Date, stated_dates
 from lmcli.data.decode import Spelling
-from lmcli.data.frame import Arrow, Need
+from lmcli.data.frame import Arrow
 from lmcli.data.numbers import PLAIN, WHOLE, Logical, number_spellings
 from lmcli.errors import LmfitError, quoted
 from lmcli.options import Reading
 
 
-def candidates(need: Need, reading: Reading, continental: bool) -> list[Spelling]:
+def candidates(reading: Reading, continental: bool) -> list[Spelling]:
     numbers = number_spellings(reading.decimal, reading.thousands)
     stated = stated_dates(reading.date_format)
     # A stated format settles the order of day and month, but ISO dates in other columns still read.
     common = [date for date in COMMON_DATES if not stated or date.format.startswith("%Y") or "%b" in date.format]
-    ordered: list[Spelling] = [*([WHOLE] if continental else []), *numbers, Logical(), *stated, *common]
-    return [spelling for spelling in ordered if need.kind in (None, spelling.kind)]
+    return [*([WHOLE] if continental else []), *numbers, Logical(), *stated, *common]
 
 
 def settle(
