@@ -21,7 +21,7 @@ _HEAD_LINES = 8
 def _part_size(row_bytes: float, columns: int) -> int:
     """Each part costs something for each column, and more for its triangle, so wide files get larger parts."""
     usual = min(PART_BYTES, row_bytes * PART_ROWS)
-    wide = min(2 * PART_BYTES, row_bytes * 32 * columns)
+    wide = min(3 * PART_BYTES, row_bytes * 32 * columns)
     very_wide = min(8 * PART_BYTES, row_bytes * 2 * columns)
     return int(max(1, usual, wide, very_wide))
 
