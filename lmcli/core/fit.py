@@ -16,6 +16,8 @@ EPSILON = float(np.finfo(float).eps)
 # Row-wise products that cancel more than this are formed in extra precision.
 _TOLERABLE_CANCELLATION = 1e5
 _NEGLIGIBLE_SHARE = 1e-9
+# A column is far from zero if it is this many times as long as it is when shifted.
+_FAR = 64
 _COLUMNS_AT_ONCE = 64
 _OUT_OF_RANGE = "The fit needs numbers beyond 1e308. Rescale the largest or smallest columns, as in I(x / 1e100)."
 
@@ -146,7 +148,7 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     combinations[:, rank:] *= scale[dependent]
     del inverse
     combinations /= scale[:, None]
-    high, low = _unshifted(combinations, triangle.shift)
+    high, low = _unshifted(combinations, triangle.shift, far=bool((lengths > _FAR * centred_lengths).any()))
     if not np.isfinite(high).all():
         raise LmfitError(_OUT_OF_RANGE)
     solved = np.append(np.arange(rank), size - 1) if rank < size - 1 else slice(None)
@@ -184,12 +186,18 @@ def orthogonal(rows: Floats, combinations: Floats) -> Mask:
     return result
 
 
-def _unshifted(combinations: Floats, shift: Floats) -> tuple[Floats, Floats]:
-    """Restate combinations of shifted columns for the columns as given. Only the intercept's row changes."""
+def _unshifted(combinations: Floats, shift: Floats, far: bool) -> tuple[Floats, Floats]:
+    """Restate combinations of shifted columns for the columns as given. Only the intercept's row changes.
+
+    Its rounding matters more than that of the other rows only if some column is `far` from zero.
+    """
     low = np.zeros(combinations.shape)
+    if not far:
+        combinations[0] -= shift @ combinations
+        return combinations, low
     weights = Pair(-shift[None])
     weights.high[0, 0] = 1.0
-    for start in range(0, len(shift) if shift.any() else 0, _COLUMNS_AT_ONCE):
+    for start in range(0, len(shift), _COLUMNS_AT_ONCE):
         columns = slice(start, start + _COLUMNS_AT_ONCE)
         combinations[:1, columns], low[:1, columns] = compensated.matmul(weights, Pair(combinations[:, columns]))
     return combinations, low
