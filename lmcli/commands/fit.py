@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from lmcli.commands.deliver import deliver, model_record
 from lmcli.commands.session import with_plan
@@ -81,21 +82,24 @@ class _Job:
         by = plan.specification.by
         used = {node.text for node, _ in selector_references(plan.selector)}
         groups = Groups(runner, by, [name for name in runner.source.decoder.needs if name in used])
-        shared = [Note("no_group", f"Left out {counted(groups.unlabelled, 'row')} with no value for --by.")]
-        found: dict[tuple[str, ...], list[Record]] = {}
-        build = Builder(plan)
-        for labels, rows in groups:
-            try:
-                results = [self.result(model, plan) for model in build(rows)]
-            except Unfittable as error:
-                counts = count_rows(rows, plan.selector)
-                results = _unfitted(plan, counts, error) if counts.read > counts.filtered else []
-            for result in results:
-                result["notes"] += note_records(shared if groups.unlabelled else [])
-            found[tuple(labels)] = [{"group": dict(zip(by, labels, strict=True))} | result for result in results]
-        if not any(found.values()):
+        found = groups.map(partial(self._group_results, plan, Builder(plan)))
+        results: list[Record] = [
+            {"group": dict(zip(by, labels, strict=True))} | result for labels in found for result in found[labels]
+        ]
+        if not results:
             raise LmfitError("There are no usable rows in any group.")
-        return [result for labels in groups.ordered(list(found)) for result in found[labels]]
+        if groups.unlabelled:
+            note = Note("no_group", f"Left out {counted(groups.unlabelled, 'row')} with no value for --by.")
+            for result in results:
+                result["notes"] += note_records([note])
+        return results
+
+    def _group_results(self, plan: Plan, build: Builder, rows: Runner) -> list[Record]:
+        try:
+            return [self.result(model, plan) for model in build(rows)]
+        except Unfittable as error:
+            counts = count_rows(rows, plan.selector)
+            return _unfitted(plan, counts, error) if counts.read > counts.filtered else []
 
 
 def _fit_keys(absorbing: bool) -> tuple[str, ...]:

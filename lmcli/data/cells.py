@@ -28,7 +28,7 @@ def offsets_of(texts: Arrow) -> Integers:
     return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
 
 
-def binary_array(offsets: Integers, data: bytes) -> Arrow:
+def binary_array(offsets: Integers, data: bytes | memoryview) -> Arrow:
     buffers = [None, pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
 

@@ -106,7 +106,7 @@ class Labels:
 
     @property
     def nbytes(self) -> int:
-        return int(self.codes.nbytes + self.names.nbytes)
+        return int(self.codes.nbytes + self.names.get_total_buffer_size())
 
 
 JOINER = "\0"

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import IO, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from lmcli.arrays import Integers, scrambled
 from lmcli.data.cells import bytes_of
@@ -108,9 +109,9 @@ def in_buckets(keys: Labels, depth: int = 0) -> tuple[Integers, dict[int, Share]
     codes = codes.take(order)
     edges = np.append(0, np.bincount(digits).cumsum())
     spans = zip(pairwise(edges.tolist()), pairwise(codes.searchsorted(edges.astype(codes.dtype)).tolist()), strict=True)
-    # Names are copied, since a slice of an Arrow array would take the whole array with it to the file.
+    names = keys.names.take(by_bucket)
     return order, {
-        bucket: Share(slice(start, stop), _numbered(codes[start:stop] - first, keys.names.take(by_bucket[first:last])))
+        bucket: Share(slice(start, stop), _numbered(codes[start:stop] - first, names[first:last]))
         for bucket, ((first, last), (start, stop)) in enumerate(spans)
         if stop > start
     }
@@ -118,7 +119,8 @@ def in_buckets(keys: Labels, depth: int = 0) -> tuple[Integers, dict[int, Share]
 
 def _numbered(codes: Integers, names: Arrow) -> Labels:
     """With the shortest codes that will do, since every row on the shelf has one."""
-    return Labels(codes.astype(np.min_scalar_type(-len(names))), names)
+    # Names are copied, since a slice of an Arrow array would take the whole array with it to the file.
+    return Labels(codes.astype(np.min_scalar_type(-len(names))), pa.concat_arrays([names]))
 
 
 def shelved(ordered: K, shares: dict[int, Share], shelf: Shelf) -> dict[int, Ticket[K]]:

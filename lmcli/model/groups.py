@@ -1,21 +1,24 @@
 """--by: one read deals the rows out, and each group is then an input of its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from lmcli.arrays import Floats, Integers, taken
-from lmcli.data.frame import JOINER, Column, Frame, Labels
+from lmcli.data.cells import binary_array
+from lmcli.data.frame import JOINER, Arrow, Column, Frame, Labels
 from lmcli.data.shelf import BUCKETS, Shelf, Ticket, buckets, fits_in_memory, in_buckets, shelved
 from lmcli.errors import LmfitError
 from lmcli.formula.levels import Orders, Seen, stored_orders
 from lmcli.formula.tree import column
 from lmcli.frozen import frozen
-from lmcli.model.runner import PART_SPAN, Runner
+from lmcli.model.runner import PART_SPAN, Runner, T
 
 MOST_GROUPS = 100_000
 # Every row is shelved and fetched again, so more room pays here than between passes.
@@ -52,15 +55,22 @@ class _Packed:
         return _Packed(keys, taken(self.numbers, rows, axis=1), self.valued, columns)
 
 
-def _unpacked(pieces: Sequence[_Packed], order: Integers | slice = slice(None)) -> Frame:
-    """A column at a time, so that the rows being put in order stay in the processor's cache."""
-    places, *values = (taken(np.concatenate(rows), order) for rows in zip(*(p.numbers for p in pieces), strict=True))
+def _unpacked(pieces: Sequence[_Packed], arranged: Callable[[Any], Any] = lambda rows: rows) -> Frame:
+    """A column at a time, so that the rows being arranged stay in the processor's cache."""
+    places, *values = (arranged(np.concatenate(rows)) for rows in zip(*(p.numbers for p in pieces), strict=True))
     by_name = dict(zip(pieces[0].valued, values, strict=True))
-    columns = {
-        name: replace(Column.concatenate([p.columns[name] for p in pieces]).take(order), values=by_name.get(name))
-        for name in pieces[0].columns
-    }
+    columns = {}
+    for name in pieces[0].columns:
+        whole = Column.concatenate([p.columns[name] for p in pieces])
+        labels = whole.labels and replace(whole.labels, codes=arranged(whole.labels.codes))
+        columns[name] = replace(whole, values=by_name.get(name), labels=labels)
     return Frame(len(places), columns, places.astype(int))
+
+
+def _runs_taken(edges: Integers, order: Arrow, rows: NDArray[Any]) -> NDArray[Any]:
+    """Runs of rows in another order. As Arrow's strings, each is moved whole."""
+    runs = binary_array(edges * rows.itemsize, rows.data).take(order)
+    return np.frombuffer(runs.buffers()[2], rows.dtype, len(rows))
 
 
 class _Hand(NamedTuple):
@@ -83,7 +93,7 @@ def _frame(ticket: Ticket[_Packed]) -> Frame:
 
 
 class Groups:
-    """Iterates over each group's labels and runner, in no particular order. `used` are the columns to keep."""
+    """The rows, dealt out by their labels. `used` are the columns to keep."""
 
     def __init__(self, runner: Runner, by: Sequence[str], used: Sequence[str]) -> None:
         self._runner, self._by = runner, by
@@ -95,8 +105,7 @@ class Groups:
             self.unlabelled += hand.unlabelled
             self._stored = [known | more for known, more in zip(self._stored, hand.orders, strict=True)]
 
-    def ordered(self, keys: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
-        """Groups' labels in level order."""
+    def _ordered(self, keys: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
         ranks = []
         for place, name in enumerate(self._by):
             seen = Seen(frozenset(key[place] for key in keys), self._stored[place])
@@ -104,14 +113,19 @@ class Groups:
             ranks.append({label: rank for rank, label in enumerate(order)})
         return sorted(keys, key=lambda key: [rank[label] for rank, label in zip(ranks, key, strict=True)])
 
-    def __iter__(self) -> Iterator[tuple[list[str], Runner]]:
-        count = 0
-        for split in map(_split, buckets(self._hands)):
-            for key, tickets in split:
-                self._runner.progress("Fitting groups", None)
-                yield key.split(JOINER, len(self._by) - 1), self._runner.subset(tickets)
-            if (count := count + len(split)) > MOST_GROUPS:
+    def map(self, task: Callable[[Runner], T]) -> dict[tuple[str, ...], T]:
+        """Each group's labels and result, in level order."""
+        found: dict[tuple[str, ...], T] = {}
+        for pile in buckets(self._hands):
+            # Nothing holds a bucket's rows afterwards, so the next bucket reuses their memory.
+            found.update(self._result(task, *group) for group in _split(pile))
+            if len(found) > MOST_GROUPS:
                 raise _too_many()
+        return {labels: found[labels] for labels in self._ordered(list(found))}
+
+    def _result(self, task: Callable[[Runner], T], key: str, tickets: list[Ticket[Frame]]) -> tuple[tuple[str, ...], T]:
+        self._runner.progress("Fitting groups", None)
+        return tuple(key.split(JOINER, len(self._by) - 1)), task(self._runner.subset(tickets))
 
 
 def _too_many() -> LmfitError:
@@ -123,11 +137,14 @@ def _split(pile: list[Ticket[_Packed]]) -> list[tuple[str, list[Ticket[Frame]]]]
         key = pile[0].fetch().keys.names[0].as_py()
         return [(key, [Ticket(partial(_frame, ticket), ticket.nbytes) for ticket in pile])]
     pieces = [ticket.fetch() for ticket in pile]
-    keys = Labels.concatenate([piece.keys for piece in pieces])
+    # A piece has one run of rows for each of its keys.
+    keys = Labels.of(pa.chunked_array([piece.keys.names for piece in pieces]))
     # One bucket's share of the groups shows early that there are far too many.
     if len(keys.names) > MOST_GROUPS // BUCKETS * 1.2:
         raise _too_many()
-    frame = _unpacked(pieces, np.argsort(keys.codes.astype(np.uint16), kind="stable"))
-    edges = pairwise([0, *np.cumsum(np.bincount(keys.codes)).tolist()])
+    lengths = np.concatenate([np.bincount(piece.keys.codes) for piece in pieces])
+    order = pa.array(np.argsort(keys.codes.astype(np.uint16), kind="stable"))
+    frame = _unpacked(pieces, partial(_runs_taken, np.append(0, lengths.cumsum()), order))
+    edges = pairwise([0, *np.bincount(keys.codes, lengths).cumsum().astype(int).tolist()])
     frames = (Ticket(partial(frame.take, slice(start, stop)), 0) for start, stop in edges)
     return [(key, [group]) for key, group in zip(keys.names.to_pylist(), frames, strict=True)]

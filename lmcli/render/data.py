@@ -18,9 +18,9 @@ def as_json(report: Report) -> str:
     return json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def _as_text(cell: object) -> object:
+def _as_text(cell: str) -> str:
     """A spreadsheet would run a label that starts like a formula. A leading apostrophe makes it text."""
-    runs = isinstance(cell, str) and cell.startswith(_ACTIVE) and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", cell)
+    runs = cell.startswith(_ACTIVE) and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", cell)
     return f"'{cell}" if runs else cell
 
 
@@ -40,5 +40,5 @@ def as_csv(report: Report) -> str:
         if not index:
             writer.writerow([*(_as_text(f"group_{name}" if name in keys else name) for name in group), *keys])
         lead = [_as_text(label) for label in (*group.values(), *([result["formula"]] if several_formulas else []))]
-        writer.writerows([*lead, *map(_as_text, row.values())] for row in table)
+        writer.writerows(lead + [_as_text(c) if isinstance(c, str) else c for c in row.values()] for row in table)
     return text.getvalue()
