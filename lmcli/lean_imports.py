@@ -3,6 +3,7 @@
 import importlib.util
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
@@ -53,8 +54,9 @@ class _WrappersLater(SourceFileLoader):
                     del names["__getattr__"]
             return getattr(module, name)
 
-        compiled = vars(importlib.import_module("pyarrow._compute"))
-        names |= {name: value for name, value in compiled.items() if name.endswith(("call_function", "Options"))}
+        with suppress(ImportError):
+            compiled = vars(importlib.import_module("pyarrow._compute"))
+            names |= {name: value for name, value in compiled.items() if name.endswith(("call_function", "Options"))}
         names["__getattr__"] = rest
 
 
