@@ -160,6 +160,17 @@ def test_each_group_gives_what_a_file_of_its_rows_gives(lmfit, small_parts):
         assert_close(model, {key: alone[key] for key in ("coefficients", "fit", "residuals")}, rel=1e-9, abs=1e-12)
 
 
+@pytest.mark.parametrize("part_bytes", [64, 200])
+def test_groups_keep_their_rows_in_order_when_buckets_are_dealt_again(lmfit, small_parts, monkeypatch, part_bytes):
+    data = made_up(18, rows=3000)
+    arguments = [write("d.csv", data), "y ~ x + g", "--by", "day", "--se", "hac", "--lags", "2"]
+    whole = lmfit.json(*arguments)
+    small_parts(20 * part_bytes)
+    monkeypatch.setattr("lmcli.data.shelf.MEMORY_BUDGET", 40 * part_bytes)
+    monkeypatch.setattr("lmcli.data.shelf._BATCHES_IN_BUDGET", 2)
+    assert_close(lmfit.json(*arguments, "--threads", "3"), whole, rel=1e-8, abs=1e-12)
+
+
 def test_groups_that_cannot_be_fitted_get_a_note(lmfit):
     path = write("d.csv", "y,x,a,b\n1,1,10,u\n2,3,10,u\n4,4,10,u\n5,,9,u\n1,2,,u\n3,1,10,v\n")
     models = lmfit.json(path, "y ~ x", "--by", "a", "--by", "b")["models"]

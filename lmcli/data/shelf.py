@@ -4,9 +4,10 @@ import os
 import pickle
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
-from typing import IO, Generic, NamedTuple, Protocol, Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, groupby, pairwise
+from typing import IO, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from lmcli.data.streams import scratch_error
 from lmcli.frozen import frozen
 
 MEMORY_BUDGET = 96 << 20
+_BATCHES_IN_BUDGET = 12
 _HASHED_AT_ONCE = 4096
 _BUCKET_BITS = 4
 BUCKETS = 1 << _BUCKET_BITS
@@ -138,8 +140,16 @@ def fits_in_memory(pile: list[Ticket[K]]) -> bool:
     return sum(ticket.nbytes for ticket in pile) <= MEMORY_BUDGET
 
 
-def buckets(hands: Iterable[dict[int, Ticket[K]]], depth: int = 0) -> Iterator[list[Ticket[K]]]:
-    """Gather dealt rows so that each key is in one bucket, and a bucket fits the budget or has one key."""
+def buckets(
+    hands: Iterable[dict[int, Ticket[K]]],
+    joined: Callable[[Sequence[K]], K],
+    spread: Callable[..., Iterable[Any]] = map,
+    depth: int = 0,
+) -> Iterator[list[Ticket[K]]]:
+    """Gather dealt rows so that each key is in one bucket, and a bucket fits the budget or has one key.
+
+    A larger bucket is dealt again, in batches that `spread` may share among threads.
+    """
     piles: dict[int, list[Ticket[K]]] = {}
     for hand in hands:
         for bucket, ticket in hand.items():
@@ -149,8 +159,20 @@ def buckets(hands: Iterable[dict[int, Ticket[K]]], depth: int = 0) -> Iterator[l
         if fits_in_memory(pile) or depth == 64 // _BUCKET_BITS - 1 or _one_key(pile):
             yield pile
         else:
-            shelf = Shelf(budgets=0)
-            yield from buckets((deal(ticket.fetch(), shelf, depth + 1) for ticket in pile), depth + 1)
+            again = spread(partial(_dealt_again, joined, Shelf(budgets=0), depth + 1), _batches(pile))
+            yield from buckets(again, joined, spread, depth + 1)
+
+
+def _batches(pile: list[Ticket[K]]) -> list[list[Ticket[K]]]:
+    """Pieces dealt one by one would shrink with each round, until their number took all the time."""
+    ends = accumulate(ticket.nbytes for ticket in pile)
+    return [list(batch) for _, batch in groupby(pile, lambda _: next(ends) * _BATCHES_IN_BUDGET // MEMORY_BUDGET)]
+
+
+def _dealt_again(
+    joined: Callable[[Sequence[K]], K], shelf: Shelf, depth: int, batch: list[Ticket[K]]
+) -> dict[int, Ticket[K]]:
+    return deal(joined([ticket.fetch() for ticket in batch]), shelf, depth)
 
 
 def _one_key(pile: list[Ticket[K]]) -> bool:

@@ -107,7 +107,7 @@ class _Tally:
             total = _combined(self._pieces)
             return total.gram(), len(total.keys.codes)
         meat, count = np.zeros(()), 0
-        for pile in shelf.buckets(self._dealt):
+        for pile in shelf.buckets(self._dealt, _combined):
             total = _combined([ticket.fetch() for ticket in pile])
             meat, count = meat + total.gram(), count + len(total.keys.codes)
         return meat, count

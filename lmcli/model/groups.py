@@ -54,14 +54,26 @@ class _Packed:
         columns = {name: c.take(rows) if c.labels else c for name, c in self.columns.items()}
         return _Packed(keys, taken(self.numbers, rows, axis=1), self.valued, columns)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only a contiguous array goes to the shelf's file and back without further copies."""
+        return _Packed, (self.keys, np.ascontiguousarray(self.numbers), self.valued, self.columns)
+
+
+def _columns(pieces: Sequence[_Packed]) -> dict[str, Column]:
+    return {name: Column.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns}
+
+
+def _joined(pieces: Sequence[_Packed]) -> _Packed:
+    keys, numbers = Labels.concatenate([p.keys for p in pieces]), np.concatenate([p.numbers for p in pieces], axis=1)
+    return _Packed(keys, numbers, pieces[0].valued, _columns(pieces))
+
 
 def _unpacked(pieces: Sequence[_Packed], arranged: Callable[[Any], Any] = lambda rows: rows) -> Frame:
     """A column at a time, so that the rows being arranged stay in the processor's cache."""
     places, *values = (arranged(np.concatenate(rows)) for rows in zip(*(p.numbers for p in pieces), strict=True))
     by_name = dict(zip(pieces[0].valued, values, strict=True))
     columns = {}
-    for name in pieces[0].columns:
-        whole = Column.concatenate([p.columns[name] for p in pieces])
+    for name, whole in _columns(pieces).items():
         labels = whole.labels and replace(whole.labels, codes=arranged(whole.labels.codes))
         columns[name] = replace(whole, values=by_name.get(name), labels=labels)
     return Frame(len(places), columns, places.astype(int))
@@ -116,7 +128,7 @@ class Groups:
     def map(self, task: Callable[[Runner], T]) -> dict[tuple[str, ...], T]:
         """Each group's labels and result, in level order."""
         found: dict[tuple[str, ...], T] = {}
-        for pile in buckets(self._hands):
+        for pile in buckets(self._hands, _joined, self._runner.executor.map):
             # Nothing holds a bucket's rows afterwards, so the next bucket reuses their memory.
             found.update(self._result(task, *group) for group in _split(pile))
             if len(found) > MOST_GROUPS:

@@ -82,6 +82,7 @@ def huge(name: str, command: Command, megabytes: int | None = None) -> Workload:
 PLAIN = fit(NUMBERS, label="the plain fit")
 HC1 = fit(GROUPED, TEN, "--se", "hc1")
 CLUSTER = fit(GROUPED, TEN, "--cluster", "g")
+BY = lmfit(GROUPED, TEN, "--by", "g", "--format", "csv")
 FILIP_FIT = fit(Data("filip", 5 * M), FILIP.formula)
 FILIP_ESTIMATES = {f"estimate {t}": value for t, value in zip(FILIP.terms, FILIP.estimates, strict=True)}
 R_AUGMENT = r("fread + lm + influence + fwrite", "augment.R", NUMBERS, TEN, "r.csv", writes="r.csv")
@@ -128,7 +129,7 @@ WORKLOADS = [
     Workload(
         "by",
         "5M × 10, 1,000 groups, as CSV",
-        lmfit(GROUPED, TEN, "--by", "g", "--format", "csv"),
+        BY,
         [Within(fit(GROUPED, label="the plain fit"), 2), Agrees(r("lm by group", "by.R", GROUPED, TEN, "g"))],
         as_json=fit(GROUPED, TEN, "--by", "g"),
     ),
@@ -207,6 +208,7 @@ WORKLOADS = [
     huge("fit", fit(GROUPED), 300),
     huge("hc1", HC1, 800),
     huge("cluster", CLUSTER, 800),
+    huge("by", BY, 800),
     huge("predict", with_model("predict", GROUPED, "-o", "rows.csv")),
     huge("score", with_model("score", GROUPED, "--json")),
     huge("filip", FILIP_FIT),
