@@ -140,15 +140,20 @@ def fits_in_memory(pile: list[Ticket[K]]) -> bool:
     return sum(ticket.nbytes for ticket in pile) <= MEMORY_BUDGET
 
 
+def overflows_buckets(nbytes: int) -> bool:
+    return nbytes > BUCKETS * MEMORY_BUDGET
+
+
 def buckets(
     hands: Iterable[dict[int, Ticket[K]]],
     joined: Callable[[Sequence[K]], K],
     spread: Callable[..., Iterable[Any]] = map,
+    budgets: int = 0,
     depth: int = 0,
 ) -> Iterator[list[Ticket[K]]]:
     """Gather dealt rows so that each key is in one bucket, and a bucket fits the budget or has one key.
 
-    A larger bucket is dealt again, in batches that `spread` may share among threads.
+    A larger bucket is dealt again, in batches that `spread` may share among threads, with `budgets` of memory.
     """
     piles: dict[int, list[Ticket[K]]] = {}
     for hand in hands:
@@ -159,8 +164,8 @@ def buckets(
         if fits_in_memory(pile) or depth == 64 // _BUCKET_BITS - 1 or _one_key(pile):
             yield pile
         else:
-            again = spread(partial(_dealt_again, joined, Shelf(budgets=0), depth + 1), _batches(pile))
-            yield from buckets(again, joined, spread, depth + 1)
+            again = spread(partial(_dealt_again, joined, Shelf(budgets), depth + 1), _batches(pile))
+            yield from buckets(again, joined, spread, depth=depth + 1)
 
 
 def _batches(pile: list[Ticket[K]]) -> list[list[Ticket[K]]]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lmcli.arrays import Floats, Integers, taken
 from lmcli.data.cells import binary_array
 from lmcli.data.frame import JOINER, Arrow, Column, Frame, Labels
-from lmcli.data.shelf import BUCKETS, Shelf, Ticket, buckets, fits_in_memory, in_buckets, shelved
+from lmcli.data.shelf import BUCKETS, Shelf, Ticket, buckets, fits_in_memory, in_buckets, overflows_buckets, shelved
 from lmcli.errors import LmfitError
 from lmcli.formula.levels import Orders, Seen, stored_orders
 from lmcli.formula.tree import column
@@ -112,7 +112,10 @@ class Groups:
         self._stored: list[Orders] = [frozenset() for _ in by]
         self._hands: list[dict[int, Ticket[_Packed]]] = []
         self.unlabelled = 0
-        for hand in runner.map(partial(_deal, by, used, Shelf(_BUDGETS))):
+        # Memory would hold little of a huge input, but spares each of its buckets a second trip to the disk.
+        huge = overflows_buckets(sum(origin.size or 0 for origin in runner.source.origins))
+        self._spare = _BUDGETS if huge else 0
+        for hand in runner.map(partial(_deal, by, used, Shelf(_BUDGETS - self._spare))):
             self._hands.append(hand.tickets)
             self.unlabelled += hand.unlabelled
             self._stored = [known | more for known, more in zip(self._stored, hand.orders, strict=True)]
@@ -128,9 +131,10 @@ class Groups:
     def map(self, task: Callable[[Runner], T]) -> dict[tuple[str, ...], T]:
         """Each group's labels and result, in level order."""
         found: dict[tuple[str, ...], T] = {}
-        for pile in buckets(self._hands, _joined, self._runner.executor.map):
-            # Nothing holds a bucket's rows afterwards, so the next bucket reuses their memory.
+        for pile in buckets(self._hands, _joined, self._runner.executor.map, self._spare):
             found.update(self._result(task, *group) for group in _split(pile))
+            # Nothing must hold these rows now, so that the next bucket reuses their memory.
+            del pile
             if len(found) > MOST_GROUPS:
                 raise _too_many()
         return {labels: found[labels] for labels in self._ordered(list(found))}
