@@ -4,6 +4,8 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from lmcli.core import compensated
@@ -83,6 +85,19 @@ def test_random_ill_conditioned_designs_agree_with_rational_arithmetic(lmfit, sm
     ]
     result = lmfit.json(path, formula, *(["--weights", "w"] if weights else []))
     assert_close(found_in(result), list(exact_fit(matrix, y, weights)), rel=1e-13)
+
+
+def test_a_large_factor_with_a_rare_baseline_needs_no_dense_pass(lmfit, monkeypatch):
+    random = np.random.default_rng(4)
+    codes = np.append(0, random.integers(1, 200, 120_000))
+    y = random.normal(size=len(codes))
+    # One level's effect is tiny, as some always are among many.
+    y[0] = y[codes == 1].mean() + 1e-3
+    pq.write_table(pa.table({"y": y, "g": codes}), "d.parquet")
+    monkeypatch.setattr("lmcli.core.refine.refined", lambda *_: pytest.fail("refined"))
+    means = np.array([math.fsum(y[codes == code]) / (codes == code).sum() for code in range(200)])
+    estimates = [row["estimate"] for row in lmfit.json("d.parquet", "y ~ factor(g)")["coefficients"]]
+    assert estimates == pytest.approx([y[0], *(means[1:] - y[0])], rel=1e-10, abs=0)
 
 
 def test_later_results_are_consistent_with_the_refined_fit(lmfit):

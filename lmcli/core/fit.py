@@ -144,7 +144,7 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     combinations[kept, :rank] = inverse
     combinations[kept, rank:] = -inverse @ r[:rank, dependent]
     combinations[dependent, np.arange(rank, size)] = 1.0
-    error = _expected_error(inverse, combinations[:, -1], kept, residual_norm, triangle.rows)
+    error = _expected_error(inverse, combinations[:, -1], kept, residual_norm, triangle)
     combinations[:, rank:] *= scale[dependent]
     del inverse
     combinations /= scale[:, None]
@@ -203,14 +203,15 @@ def _unshifted(combinations: Floats, shift: Floats, far: bool) -> tuple[Floats, 
     return combinations, low
 
 
-def _expected_error(inverse: Floats, residual: Floats, kept: Integers, norm: float, rows: int) -> float:
+def _expected_error(inverse: Floats, residual: Floats, kept: Integers, norm: float, triangle: Triangle) -> float:
     """First-order effect of one rounding in each unit column, relative to each coefficient and to sigma."""
     if not len(kept) or not residual[:-1].any():
         return 0.0
-    spread = norms(inverse, axis=1)
+    spread, rows = norms(inverse, axis=1), triangle.rows
+    rounded = spread if triangle.counted is None else spread[~triangle.counted[kept]]
     through_fit = float(np.linalg.norm(residual))
     # The residuals meet each row's own rounding, so that error averages out over many rows.
-    through_residuals = norm * spread.max() * min(1.0, 16 / rows**0.5)
+    through_residuals = norm * rounded.max(initial=1.0) * min(1.0, 16 / rows**0.5)
     # A coefficient that is small by chance, next to its standard error, has no digits worth refining.
     sizes, errors = np.abs(residual[kept]) / spread, norm / rows**0.5
     relative = through_fit / np.maximum(sizes, errors / 4) + through_residuals / np.maximum(sizes, errors / 1000)

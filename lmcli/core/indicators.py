@@ -22,6 +22,8 @@ from lmcli.frozen import frozen
 # Squared pivots of the unit-diagonal S'S: rounding below the first, trustworthy above the second.
 _NULL_PIVOT = 1e-11
 _SAFE_PIVOT = 1e-5
+# Factors that are well mixed have no squared pivot far below one over the number of cells.
+_MIXED = 0.1
 _CODING_NOISE = 1e-10
 
 
@@ -156,6 +158,7 @@ class CellFit:
     pivots: Integers
     # The last column is a combination of S that should vanish: the second pass checks that it does.
     effects: Floats
+    mixed: bool
 
     @classmethod
     def of(cls, totals: CellSums, layout: Layout) -> "CellFit | None":
@@ -167,7 +170,7 @@ class CellFit:
         lengths[lengths == 0] = 1.0
         gram /= np.outer(lengths, lengths)
         factor, order, rank, _ = linalg.lapack.dpstrf(gram, tol=_NULL_PIVOT)
-        if factor[rank - 1, rank - 1] ** 2 < _SAFE_PIVOT:
+        if (least := factor[rank - 1, rank - 1] ** 2) < _SAFE_PIVOT:
             return None
         root = np.empty((rank, len(gram)))
         root[:, order - 1] = np.triu(factor[:rank])
@@ -177,7 +180,7 @@ class CellFit:
         effects[pivots, :-1] = linalg.cho_solve((root[:, pivots], False), totals.sums[pivots])
         effects[others, -1] = np.random.default_rng(0).uniform(1, 2, len(others)) / lengths[others]
         effects[pivots, -1] = -linalg.solve_triangular(root[:, pivots], root @ effects[:, -1])
-        return cls(layout, root, pivots, effects)
+        return cls(layout, root, pivots, effects, bool(least * len(gram) > _MIXED))
 
 
 @frozen
@@ -225,4 +228,6 @@ def assemble(fit: CellFit, remainder: Remainder) -> Triangle | None:
     rows[:rank, dense] = fit.root @ effects + missed
     rows[rank:, dense] = remainder.triangle.r
     noise[dense] = 2 * norms(missed)
-    return replace(remainder.triangle, reduced=householder(rows), waiting=(), shift=shift, noise=noise)
+    counted = np.full(len(shift), fit.mixed)
+    counted[dense[int(layout.intercept) :]] = False
+    return replace(remainder.triangle, reduced=householder(rows), waiting=(), shift=shift, noise=noise, counted=counted)

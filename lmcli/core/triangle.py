@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lmcli.arrays import Floats
+from lmcli.arrays import Floats, Mask
 from lmcli.core.block import Block
 from lmcli.frozen import frozen
 
@@ -116,6 +116,8 @@ class Triangle:
     log_weights: float
     # Each column's error beyond that of a dense QR, as a length.
     noise: Floats | float = 0.0
+    # The columns that came from a well-conditioned table of counts, and so met no row's rounding.
+    counted: Mask | None = None
 
     @cached_property
     def r(self) -> Floats:
