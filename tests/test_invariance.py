@@ -12,6 +12,7 @@ import pytest
 
 from lmcli.core import indicators
 from lmcli.core.quantiles import Bracketed, Sketch
+from lmcli.data.labels import r_number, value_names
 from lmcli.model.runner import total
 from tests.tables import assert_close, column, note_codes, write
 
@@ -148,6 +149,16 @@ def test_streamed_quantiles_are_exact(seed):
     brackets = total(map(Sketch.of, blocks)).brackets(shares)
     found = total(Bracketed.of(block, brackets) for block in blocks).quantiles(shares, brackets, len(values))
     assert found == pytest.approx(np.quantile(values, shares), rel=1e-14)
+
+
+def test_numbers_get_the_same_labels_together_as_alone():
+    random = np.random.default_rng(19)
+    sized = zip(
+        random.normal(size=5000) * 10.0 ** random.integers(-7, 12, 5000), random.integers(17, size=5000), strict=True
+    )
+    values = [float(f"{value:.{digits}e}") for value, digits in sized] + [0.001, 0.0001, 0.1 + 0.2, np.inf, 1e300]
+    fractions = np.array([value for value in values if not value.is_integer() or value > 1e19])
+    assert value_names(fractions, "number").to_pylist() == list(map(r_number, fractions))
 
 
 def test_each_group_gives_what_a_file_of_its_rows_gives(lmfit, small_parts):

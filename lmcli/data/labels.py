@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.data.cells import PADDING, bytes_of
+from lmcli.data.cells import PADDING, bytes_of, offsets_of
 from lmcli.data.frame import Arrow, Kind, Labels
 
 # The order that R, through ICU, gives to the marks that sort before digits.
@@ -63,8 +63,14 @@ def value_names(values: Floats, kind: Kind) -> Arrow:
         moments = pa.array(np.rint(np.where(present, values, 0) * 1e6).astype(np.int64), pa.timestamp("us"), ~present)
         return pc.replace_substring_regex(moments.cast(pa.string()), r"(\.\d*[1-9])0*$|\.0+$", r"\1")
     others = present & ~whole
-    written = pa.array([r_number(value) for value in values[others]], pa.string())
-    return pc.replace_with_mask(integers.cast(pa.string()), others, written)
+    return pc.replace_with_mask(integers.cast(pa.string()), others, _fraction_names(values[others]))
+
+
+def _fraction_names(values: Floats) -> Arrow:
+    """Arrow writes a number of ordinary size and up to 15 digits just as R does."""
+    names = pa.array(values).cast(pa.string())
+    unusual = (np.diff(offsets_of(names)) > 16) | (np.abs(values) < 1e-3) | (np.abs(values) >= 1e9)
+    return pc.replace_with_mask(names, unusual, pa.array([r_number(value) for value in values[unusual]], pa.string()))
 
 
 def value_labels(values: Floats, kind: Kind) -> Labels:
