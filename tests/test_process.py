@@ -28,7 +28,7 @@ def test_scipy_special_is_loaded_whole_only_on_demand(lmfit, iris, command, whol
     assert (b"scipy.special._basic" in done.stderr) == whole
 
 
-@pytest.mark.parametrize(("terms", "whole"), [("Petal.Width", False), ("Species", True)])
+@pytest.mark.parametrize(("terms", "whole"), [("Petal.Width + Species", False), ("factor(Petal.Width)", True)])
 def test_arrow_compute_is_loaded_whole_only_on_demand(lmfit, iris, terms, whole):
     arguments = [str(iris), f"Sepal.Length ~ {terms}", "--json"]
     done = subprocess.run([sys.executable, "-X", "importtime", *LMFIT[1:], *arguments], capture_output=True)

@@ -41,8 +41,12 @@ def bytes_of(texts: Arrow) -> tuple[Integers, bytes]:
 
 
 def cast(array: Arrow, type: Any) -> Arrow:
-    """As `array.cast`, which would load all of pyarrow.compute. A file of plain numbers needs none of it."""
+    """As `array.cast`, which would load all of pyarrow.compute. A tidy file needs none of it."""
     return array if array.type == type else pc.call_function("cast", [array], pc.CastOptions.safe(type))
+
+
+def any_match(texts: Arrow, pattern: str) -> bool:
+    return bool(pc.call_function("match_substring_regex", [texts], pc.MatchSubstringOptions(pattern)).true_count)
 
 
 def _bare(shape: str) -> str:

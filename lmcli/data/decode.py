@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.data.cells import Cells, bytes_of
+from lmcli.data.cells import Cells, bytes_of, cast
 from lmcli.data.dates import Date
 from lmcli.data.frame import Arrow, Column, Kind, Labels, Need
 from lmcli.data.header import ENCODING_ADVICE
@@ -33,7 +33,7 @@ class Misfit(Exception):
 def labels_of(array: Arrow) -> Labels:
     if not pa.types.is_dictionary(array.type):
         return Labels.of(array)
-    codes = array.indices.cast(pa.int32())
+    codes = cast(array.indices, pa.int32())
     codes = codes.fill_null(-1) if codes.null_count else codes
     labels = Labels(codes.to_numpy(), array.dictionary, array.type.ordered)
     return labels.compacted() if len(labels.names) > len(codes) and not labels.ordered else labels
@@ -118,12 +118,12 @@ def _plain_ids(texts: Arrow) -> Arrow | None:
         return None
     if ((digits.take(offsets[:-1]) == 0) & (lengths > 1)).any():
         return None
-    return texts.cast(pa.int32() if lengths.max() < 10 else pa.int64())
+    return cast(texts, pa.int32() if lengths.max() < 10 else pa.int64())
 
 
 def _utf8(name: str, labels: Labels) -> Arrow:
     try:
-        return labels.names.cast(pa.string())
+        return cast(labels.names, pa.string())
     except pa.ArrowInvalid:
         cells = labels.names.cast(pa.binary()).to_pylist()
         code = next(i for i, cell in enumerate(cells) if cell.decode(errors="ignore").encode() != cell)

@@ -83,7 +83,7 @@ class Labels:
 
     def used(self) -> Mask:
         used = np.zeros(len(self.names) + 1, dtype=bool)
-        used[self.codes] = True
+        used[self.codes.astype(np.intp)] = True
         return used[:-1]
 
     def compacted(self) -> "Labels":

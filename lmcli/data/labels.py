@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.data.cells import PADDING, bytes_of, offsets_of
+from lmcli.data.cells import PADDING, any_match, bytes_of, offsets_of
 from lmcli.data.frame import Arrow, Kind, Labels
 
 # The order that R, through ICU, gives to the marks that sort before digits.
@@ -86,8 +86,15 @@ def number_names(texts: Arrow, values: Floats) -> Arrow:
     return pc.if_else(codes, bare, value_names(np.where(codes, np.nan, values), "number"))
 
 
+def _are_bare(texts: Arrow) -> bool:
+    """Whether no text is missing or has anything to tidy."""
+    return not any_match(texts, r'^(NA)?$|^\s|\s$|["\r[:^ascii:]]')
+
+
 def text_names(texts: Arrow, na: Sequence[str]) -> Arrow:
     """Text without what differs between savings of the same file, and null where it is missing."""
+    if not na and _are_bare(texts):
+        return texts
     names = pc.utf8_trim(texts, PADDING)
     data = bytes_of(names)[1]
     if b'"' in data:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.data.cells import Cells, binary_array, bytes_of, cast
+from lmcli.data.cells import Cells, any_match, binary_array, bytes_of, cast
 from lmcli.data.frame import Arrow, Kind
 
 _SPACES = " \xa0\u202f\u2009"
@@ -93,8 +93,7 @@ def has_gaps(texts: Arrow) -> bool:
 
 def has_leading_zeros(texts: Arrow) -> bool:
     """Whether a column of digits alone looks like codes."""
-    code = pc.MatchSubstringOptions(r"^\s*0\d+\s*$")
-    return b"." not in bytes_of(texts)[1] and pc.call_function("match_substring_regex", [texts], code).true_count > 0
+    return b"." not in bytes_of(texts)[1] and any_match(texts, r"^\s*0\d+\s*$")
 
 
 def plain_numbers(texts: Arrow) -> Floats:

@@ -26,7 +26,8 @@ CONTRASTS: dict[str, Contrasts] = {
 
 def level_positions(labels: Labels, levels: tuple[str, ...] | list[str]) -> np.ndarray:
     """Each row's place among the levels, or -1."""
-    places = pc.index_in(labels.names, pa.array(levels, pa.string())).fill_null(-1).to_numpy()
+    found = pc.call_function("index_in", [labels.names], pc.SetLookupOptions(pa.array(levels, pa.string())))
+    places = (found.fill_null(-1) if found.null_count else found).to_numpy()
     positions: np.ndarray = labels.lookup(places, -1)
     return positions
 

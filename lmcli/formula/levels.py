@@ -28,7 +28,7 @@ class Seen:
     @classmethod
     def of(cls, factor: Factor) -> "Seen":
         labels = factor.labels
-        used = labels.names.filter(labels.used())[: MOST_COLUMNS + 1].to_pylist()
+        used = labels.compacted().names[: MOST_COLUMNS + 1].to_pylist()
         return cls(frozenset(used), stored_orders(labels))
 
     @property
