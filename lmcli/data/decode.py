@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from lmcli.arrays import Floats
 from lmcli.data.cells import Cells, bytes_of, cast
 from lmcli.data.dates import Date
-from lmcli.data.frame import Arrow, Column, Kind, Labels, Need
+from lmcli.data.frame import Arrow, Column, Kind, Labels, Need, codes_of
 from lmcli.data.header import ENCODING_ADVICE
 from lmcli.data.labels import number_names, text_names, value_labels, value_names
 from lmcli.data.numbers import Logical, Number, plain_numbers
@@ -33,9 +33,8 @@ class Misfit(Exception):
 def labels_of(array: Arrow) -> Labels:
     if not pa.types.is_dictionary(array.type):
         return Labels.of(array)
-    codes = cast(array.indices, pa.int32())
-    codes = codes.fill_null(-1) if codes.null_count else codes
-    labels = Labels(codes.to_numpy(), array.dictionary, array.type.ordered)
+    codes = codes_of(cast(array.indices, pa.int32()))
+    labels = Labels(codes, array.dictionary, array.type.ordered)
     return labels.compacted() if len(labels.names) > len(codes) and not labels.ordered else labels
 
 

@@ -21,6 +21,12 @@ def one_array(chunks: Arrow) -> Arrow:
     return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
 
 
+def codes_of(indices: Arrow) -> Integers:
+    """Arrow's indices, with -1 for each that is null."""
+    codes: Integers = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+    return codes
+
+
 @frozen
 class Need:
     """What a column is read for. Text always gives labels; other kinds give either or both."""
@@ -50,8 +56,7 @@ class Labels:
         encoded = texts.dictionary_encode()
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
-        codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
-        return cls(codes.to_numpy(), encoded.dictionary)
+        return cls(codes_of(encoded.indices), encoded.dictionary)
 
     @classmethod
     def of_ids(cls, ids: Arrow) -> "Labels":
@@ -83,6 +88,7 @@ class Labels:
 
     def used(self) -> Mask:
         used = np.zeros(len(self.names) + 1, dtype=bool)
+        # Indexing by shorter integers takes twice as long.
         used[self.codes.astype(np.intp)] = True
         return used[:-1]
 

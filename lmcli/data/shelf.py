@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 from typing import IO, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -170,8 +170,10 @@ def buckets(
 
 def _batches(pile: list[Ticket[K]]) -> list[list[Ticket[K]]]:
     """Pieces dealt one by one would shrink with each round, until their number took all the time."""
-    ends = accumulate(ticket.nbytes for ticket in pile)
-    return [list(batch) for _, batch in groupby(pile, lambda _: next(ends) * _BATCHES_IN_BUDGET // MEMORY_BUDGET)]
+    batches: dict[int, list[Ticket[K]]] = {}
+    for ticket, end in zip(pile, accumulate(ticket.nbytes for ticket in pile), strict=True):
+        batches.setdefault(end * _BATCHES_IN_BUDGET // MEMORY_BUDGET, []).append(ticket)
+    return list(batches.values())
 
 
 def _dealt_again(

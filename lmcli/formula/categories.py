@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmcli.data.frame import Kind, Labels
+from lmcli.data.frame import Kind, Labels, codes_of
 from lmcli.data.labels import value_names
 from lmcli.data.numbers import plain_numbers
 from lmcli.errors import listed, suggestion
@@ -27,8 +27,7 @@ CONTRASTS: dict[str, Contrasts] = {
 def level_positions(labels: Labels, levels: tuple[str, ...] | list[str]) -> np.ndarray:
     """Each row's place among the levels, or -1."""
     found = pc.call_function("index_in", [labels.names], pc.SetLookupOptions(pa.array(levels, pa.string())))
-    places = (found.fill_null(-1) if found.null_count else found).to_numpy()
-    positions: np.ndarray = labels.lookup(places, -1)
+    positions: np.ndarray = labels.lookup(codes_of(found), -1)
     return positions
 
 
