@@ -7,10 +7,16 @@ ROW = "\0row\0"
 
 
 class LmfitError(Exception):
-    """Ends the run with status 2 and its message. Further arguments let a subclass be pickled."""
+    """The command could not run. `code` names the kind of fault, and stays the same between releases."""
+
+    def __init__(self, message: str, code: str = "UNCODED", *details: object) -> None:
+        # A subclass passes on all its arguments, so that it can be pickled.
+        super().__init__(message, code, *details)
+        self.message, self.code = message, code
 
     def __str__(self) -> str:
-        return str(self.args[0])
+        first, newline, rest = self.message.partition("\n")
+        return f"{first} [{self.code}]{newline}{rest}"
 
 
 class Unfittable(LmfitError):
@@ -20,13 +26,12 @@ class Unfittable(LmfitError):
 class RowError(LmfitError):
     """A fault in one row of a part. Only the pass runner knows how many rows came before."""
 
-    def __init__(self, message: str, position: int) -> None:
-        super().__init__(message, position)
-        self.message = message
+    def __init__(self, message: str, code: str, position: int) -> None:
+        super().__init__(message, code, position)
         self.position = position
 
     def at(self, place: str) -> LmfitError:
-        return LmfitError(self.message.replace(ROW, place))
+        return LmfitError(self.message.replace(ROW, place), self.code)
 
 
 def printable(text: str) -> str:

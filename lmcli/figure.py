@@ -1,12 +1,12 @@
 """What a plot shows, as a bounded amount of plain data that either back end can draw."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from lmcli.arrays import Floats
-from lmcli.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Curve:
     """A line through finite points. References and contours may run past the panel's points."""
 
@@ -16,21 +16,21 @@ class Curve:
     label: str = ""
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Band:
     x: Floats
     low: Floats
     high: Floats
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Label:
     x: float
     y: float
     text: str
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Scatter:
     """Points with lines over them. The axes cover the points, the band and any fitted curve."""
 
@@ -44,7 +44,7 @@ class Scatter:
     band: Band | None = None
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Intervals:
     """Named estimates with their intervals, drawn one to a line, the first on top."""
 
@@ -60,7 +60,7 @@ class Intervals:
 Panel = Scatter | Intervals
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Figure:
     title: str
     caption: str

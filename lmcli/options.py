@@ -1,11 +1,11 @@
 """The command line's choices, grouped by the layer that acts on them."""
 
-from lmcli.frozen import frozen
+from dataclasses import dataclass
 
 PANELS = ("residuals", "qq", "scale-location", "leverage", "coefficients", "fit")
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Reading:
     delimiter: str | None = None
     decimal: str | None = None
@@ -15,15 +15,18 @@ class Reading:
     na: tuple[str, ...] = ()
     date_format: str | None = None
     no_header: bool = False
+    escape: str | None = None
+    first_year: int | None = None
+    sheet: str | None = None
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Running:
     threads: int | None = None
     scheduler: str | None = None
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Input:
     paths: tuple[str, ...]
     reading: Reading = Reading()
@@ -33,7 +36,7 @@ class Input:
     progress: bool = False
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class StandardErrors:
     se: str | None = None
     lags: int | None = None
@@ -48,7 +51,7 @@ class StandardErrors:
         return self.type != "classical"
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Specification:
     formulas: tuple[str, ...]
     where: str | None = None
@@ -57,20 +60,20 @@ class Specification:
     errors: StandardErrors = StandardErrors()
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Applying:
     model: str
     where: str | None = None
     unseen: str = "error"
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Checking:
     checks: tuple[str, ...] = ()
     junit: str | None = None
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Output:
     format: str = "table"
     path: str | None = None

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-
-from lmcli.frozen import frozen
 
 Record = dict[str, Any]
 
@@ -31,7 +30,7 @@ class Note(NamedTuple):
     message: str
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Report:
     """One result for each model, as JSON will show it. Undefined numbers are None."""
 

@@ -70,9 +70,9 @@ def small_parts(monkeypatch):
     """Call it to make small files behave as large ones: many parts, a short sample, and a shelf on disk."""
 
     def shrink(part_bytes=256):
-        monkeypatch.setattr("lmcli.data.csv_file.PART_BYTES", part_bytes)
-        monkeypatch.setattr("lmcli.data.csv_file._HEAD_BYTES", 128)
-        monkeypatch.setattr("lmcli.data.parquet_file.BATCH_ROWS", max(1, part_bytes // 32))
-        monkeypatch.setattr("lmcli.data.shelf.MEMORY_BUDGET", 8 * part_bytes)
+        monkeypatch.setattr("lmcli.readers.delimited.file.PART_BYTES", part_bytes)
+        monkeypatch.setattr("lmcli.readers.delimited.file._HEAD_BYTES", 128)
+        monkeypatch.setattr("lmcli.readers.parquet.BATCH_ROWS", max(1, part_bytes // 32))
+        monkeypatch.setattr("lmcli.engine.spill.MEMORY_BUDGET", 8 * part_bytes)
 
     return shrink

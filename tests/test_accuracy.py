@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lmcli.core import compensated
-from lmcli.core.triangle import r_factor
+from lmcli.linalg import compensated
+from lmcli.linalg.triangle import r_factor
 from tests import nist
 from tests.tables import assert_close, column, note_codes, write
 
@@ -94,7 +94,7 @@ def test_a_large_factor_with_a_rare_baseline_needs_no_dense_pass(lmfit, monkeypa
     # One level's effect is tiny, as some always are among many.
     y[0] = y[codes == 1].mean() + 1e-3
     pq.write_table(pa.table({"y": y, "g": codes}), "d.parquet")
-    monkeypatch.setattr("lmcli.core.refine.refined", lambda *_: pytest.fail("refined"))
+    monkeypatch.setattr("lmcli.linalg.refine.refined", lambda *_: pytest.fail("refined"))
     means = np.array([math.fsum(y[codes == code]) / (codes == code).sum() for code in range(200)])
     estimates = [row["estimate"] for row in lmfit.json("d.parquet", "y ~ factor(g)")["coefficients"]]
     assert estimates == pytest.approx([y[0], *(means[1:] - y[0])], rel=1e-10, abs=0)

@@ -53,7 +53,7 @@ def test_a_fault_on_a_worker_names_its_row(lmfit, cluster, data):
 
 
 def test_a_worker_killed_midway(lmfit, cluster, data, monkeypatch):
-    from lmcli.core.triangle import Triangle
+    from lmcli.linalg.triangle import Triangle
 
     expected = lmfit.out(data, "y ~ x + g", "--json")
     with Client(cluster, set_as_default=False) as client:
@@ -78,7 +78,7 @@ def test_refusals(lmfit, cluster, data):
 
 
 def test_an_unreachable_scheduler(lmfit, data, monkeypatch):
-    monkeypatch.setattr("lmcli.model.executors._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("lmcli.engine.executors._CONNECT_SECONDS", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lmcli.core import distributions
+from lmcli.linalg import distributions
 from tests.reference import MADE_UP, answers, each_answer
 from tests.tables import assert_close, column, note_codes
 

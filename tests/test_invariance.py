@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lmcli.core import indicators
-from lmcli.core.quantiles import Bracketed, Sketch
-from lmcli.data.labels import r_number, value_names
-from lmcli.model.runner import total
+from lmcli.engine.runner import total
+from lmcli.linalg import indicators
+from lmcli.linalg.quantiles import Bracketed, Sketch
+from lmcli.readers.labels import r_number, value_names
 from tests.tables import assert_close, column, note_codes, write
 
 
@@ -78,7 +78,7 @@ def test_wide_rows_in_any_parser_blocks(lmfit, monkeypatch, odd):
         csv.writer(file).writerows([data, *zip(*data.values(), strict=True)])
     expected = lmfit.json("d.parquet", "x0 ~ . - remark")
     for size in (7, 20, 101):
-        monkeypatch.setattr("lmcli.data.csv_parser._CACHED_BYTES_PER_FIELD", size)
+        monkeypatch.setattr("lmcli.readers.delimited.parser._CACHED_BYTES_PER_FIELD", size)
         assert_close(lmfit.json("d.csv", "x0 ~ . - remark"), expected, rel=1e-12)
 
 
@@ -100,8 +100,8 @@ def sparse_route(monkeypatch):
     assemble = indicators.assemble
 
     def switch():
-        monkeypatch.setattr("lmcli.model.build.SPARSE_WORK", 0)
-        monkeypatch.setattr("lmcli.core.refine.worthwhile", lambda *_: False)
+        monkeypatch.setattr("lmcli.estimators.build.SPARSE_WORK", 0)
+        monkeypatch.setattr("lmcli.linalg.refine.worthwhile", lambda *_: False)
         monkeypatch.setattr(indicators, "assemble", lambda *a: triangles.append(assemble(*a)) or triangles[-1])
         return triangles
 
@@ -177,8 +177,8 @@ def test_groups_keep_their_rows_in_order_when_buckets_are_dealt_again(lmfit, sma
     arguments = [write("d.csv", data), "y ~ x + g", "--by", "day", "--se", "hac", "--lags", "2"]
     whole = lmfit.json(*arguments)
     small_parts(20 * part_bytes)
-    monkeypatch.setattr("lmcli.data.shelf.MEMORY_BUDGET", 40 * part_bytes)
-    monkeypatch.setattr("lmcli.data.shelf._BATCHES_IN_BUDGET", 2)
+    monkeypatch.setattr("lmcli.engine.spill.MEMORY_BUDGET", 40 * part_bytes)
+    monkeypatch.setattr("lmcli.engine.spill._BATCHES_IN_BUDGET", 2)
     assert_close(lmfit.json(*arguments, "--threads", "3"), whole, rel=1e-8, abs=1e-12)
 
 

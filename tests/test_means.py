@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from lmcli.core.distributions import t_p_value, tukey_p_value
+from lmcli.linalg.distributions import t_p_value, tukey_p_value
 from tests.reference import MADE_UP, each_answer
 from tests.tables import assert_close, column, note_codes, write
 

@@ -352,7 +352,7 @@ def test_leading_zeros_in_a_number_get_a_note(lmfit):
 
 def test_a_row_past_the_limit_is_refused(lmfit, small_parts, monkeypatch):
     small_parts()
-    monkeypatch.setattr("lmcli.data.records.LONGEST_ROW", 4096)
+    monkeypatch.setattr("lmcli.readers.delimited.records.LONGEST_ROW", 4096)
     message = lmfit.error(write("d.csv", with_memo({50: "x" * 20_000})), FORMULA)
     assert "limit for a row" in message
     assert "row 51" in message

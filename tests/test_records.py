@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from lmcli.data import records
+from lmcli.readers.delimited import records
 
 
 def rows_of(data):

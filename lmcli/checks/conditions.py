@@ -1,24 +1,23 @@
 """--check: conditions on a result, in the formula's expression language."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lmcli.data.frame import Column, Frame
 from lmcli.errors import LmfitError, suggestion
 from lmcli.formula.evaluate import FUNCTIONS, Evaluator
 from lmcli.formula.parser import parse
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Numeric
-from lmcli.frozen import frozen
+from lmcli.readers.frame import Column, Frame
 from lmcli.report import COEFFICIENT_KEYS, Record
 
 _ROW_NAMES = ("rows_read", "rows_used", "rows_filtered", "rows_dropped")
 _SECTIONS = ("fit", "diagnostics", "score")
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Check:
     """`tree` refers to each value by a name, and `values` says what that name was written as."""
 
@@ -27,7 +26,7 @@ class Check:
     values: dict[str, Node]
 
     @classmethod
-    def of(cls, text: str, keys: Iterable[str], has_terms: bool) -> "Check":
+    def of(cls, text: str, keys: Iterable[str], has_terms: bool) -> Check:
         """Refuses all that can be known to be wrong before the data is read."""
         names = [*keys, *_ROW_NAMES]
         of_terms = COEFFICIENT_KEYS if has_terms else ()
@@ -83,7 +82,9 @@ def _parsed(text: str) -> Node:
     except LmfitError as error:
         if not any(f"{key}(" in text for key in COEFFICIENT_KEYS):
             raise
-        raise LmfitError(f'{error}\nA term can go in quotes, as in estimate("factor(cyl)6").') from None
+        raise LmfitError(
+            f'{error.message}\nA term can go in quotes, as in estimate("factor(cyl)6").', error.code
+        ) from None
 
 
 def _coefficient(node: Node, result: Record) -> Record:

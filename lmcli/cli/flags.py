@@ -79,7 +79,7 @@ def _prefix(_: object, __: object, value: str) -> str:
 
 
 class _Option(click.Option):
-    def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
+    def get_help_extra(self, ctx: click.Context) -> OptionHelpExtra:
         """Leaves out ranges such as [1<=x<=17], which an error gives when they matter."""
         extra = super().get_help_extra(ctx)
         extra.pop("range", None)
@@ -186,12 +186,15 @@ common = together(
     option("--na", metavar="TEXT", multiple=True, help="A spelling of missing values. Repeatable."),
     option("--date-format", metavar="FMT", help="How dates are written, as in %d/%m/%Y."),
     option("--no-header", is_flag=True, help="The first line is data; columns are V1, V2, ..."),
+    option("--escape", metavar="C", help="The character that stands before a quote inside quotes."),
+    option("--first-year", type=int, metavar="YYYY", help="The earliest year that two digits can mean."),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     option("--threads", type=click.IntRange(1, 1024), metavar="N", help="Threads to use. Default: one for each core."),
     option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )
 
 
-def record(kind: type[T], values: Values, **more: Any) -> T:
+def record[T](kind: type[T], values: Values, **more: Any) -> T:
     """One of lmcli.options' records, from the flags that have its fields' names."""
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name: values[name] for name in names if name in values} | more)

@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import TypeVar
 
 from lmcli.commands.session import opened, settled
-from lmcli.model import new_rows, saved
-from lmcli.model.build import learn_where
-from lmcli.model.new_rows import NewRows
-from lmcli.model.runner import Runner
+from lmcli.engine.runner import Runner
+from lmcli.estimators import new_rows, saved
+from lmcli.estimators.build import learn_where
+from lmcli.estimators.new_rows import NewRows
 from lmcli.options import Applying, Input
 from lmcli.render.destination import refuse_overwriting
 
 T = TypeVar("T")
 
 
-def with_new_rows(given: Input, applying: Applying, with_response: bool, work: Callable[[Runner, NewRows], T]) -> T:
+def with_new_rows[T](given: Input, applying: Applying, with_response: bool, work: Callable[[Runner, NewRows], T]) -> T:
     refuse_overwriting([applying.model], given.outputs)
     predictor = saved.load(applying.model)
     selector = new_rows.selector_for(predictor, applying.where, with_response)

@@ -5,14 +5,14 @@ from functools import partial
 from lmcli.commands.deliver import tell_notes
 from lmcli.commands.extend import Piece, row_format, stream
 from lmcli.commands.session import with_models
-from lmcli.data.frame import Frame
 from lmcli.diagnostics.influence import Influence, Influences
+from lmcli.estimators.model import Blocks, Model
 from lmcli.inference.summary import fit_notes
-from lmcli.model.model import Blocks, Model
-from lmcli.model.rows import Selector
 from lmcli.options import Input, Output, Specification
+from lmcli.readers.frame import Frame
 from lmcli.render.destination import Destination
 from lmcli.report import Note
+from lmcli.sample.rows import Selector
 
 
 def _influence(selector: Selector, blocks: Blocks, influences: Influences, frame: Frame) -> tuple[list[Piece], None]:

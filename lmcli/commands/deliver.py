@@ -8,7 +8,7 @@ import numpy as np
 from lmcli.checks import verdicts
 from lmcli.checks.conditions import Check, outcomes
 from lmcli.errors import listed
-from lmcli.model.model import Model
+from lmcli.estimators.model import Model
 from lmcli.options import Checking, Output
 from lmcli.render import data
 from lmcli.render.destination import Destination

@@ -3,9 +3,9 @@
 from lmcli.commands.deliver import deliver, model_record
 from lmcli.commands.session import with_models
 from lmcli.diagnostics.assumptions import diagnose
+from lmcli.estimators.model import Model
 from lmcli.inference import summary
 from lmcli.inference.sandwich import covariance_of
-from lmcli.model.model import Model
 from lmcli.options import Checking, Input, Output, Specification
 from lmcli.report import DIAGNOSTIC_KEYS, FIT_KEYS, Record, Report
 

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from lmcli.arrays import Floats, Integers
-from lmcli.data.decode import Misfit
-from lmcli.data.frame import Frame
-from lmcli.data.part import Part
-from lmcli.data.passthrough import Passthrough, common_type
+from lmcli.engine.runner import Runner, S, merged
 from lmcli.errors import LmfitError, listed
-from lmcli.model.runner import Runner, S, merged
+from lmcli.readers.decode import FormatMismatch
+from lmcli.readers.frame import Frame
+from lmcli.readers.part import Part
+from lmcli.readers.passthrough import Passthrough, common_type
 from lmcli.render.destination import Destination
 from lmcli.render.rows import RowFormat
 
@@ -35,11 +35,11 @@ def row_format(runner: Runner, format: str, names: Iterable[str], prefix: str) -
     if format in ("parquet", "jsonl") and pa.binary() in passthrough.types and runner.source.has_text:
         # These formats have types, and a column's type takes all its cells to know.
         found = runner.map(partial(_cell_types, passthrough), cells=True)
-        passthrough = passthrough.typed(reduce(lambda a, b: list(map(common_type, a, b)), found))
+        passthrough = passthrough.typed(reduce(lambda a, b: list(map(common_type, a, b, strict=False)), found))
     return RowFormat(format, passthrough, names)
 
 
-def _encoded(
+def _encoded[T](
     format: RowFormat, compute: Callable[[Frame], tuple[list[Piece], T]], frame: Frame, part: Part
 ) -> tuple[Any, T]:
     pieces, summary = compute(frame)
@@ -68,10 +68,10 @@ def stream(
                         write(encoded)
                         written, total = written + 1, merged(total, summary)
                 return total
-            except Misfit as misfit:
-                if runner.source.respell(misfit) and written:
+            except FormatMismatch as mismatch:
+                if runner.source.respell(mismatch) and written:
                     raise LmfitError(
-                        f"Late rows show that column {misfit.name} is not written as the first ones suggested. "
+                        f"Late rows show that column {mismatch.name} is not written as the first ones suggested. "
                         "Run again with --decimal and --thousands, or --date-format."
                     ) from None
                 runner.forget()

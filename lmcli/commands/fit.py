@@ -2,30 +2,30 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 
 from lmcli.commands.deliver import deliver, model_record
 from lmcli.commands.session import with_plan
-from lmcli.core.covariance import Covariance
+from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError, Unfittable, counted
-from lmcli.frozen import frozen
+from lmcli.estimators.build import Builder
+from lmcli.estimators.model import Model
 from lmcli.inference import summary
 from lmcli.inference.hypotheses import UnknownCoefficient, wald_test
 from lmcli.inference.residuals import quartiles_if_small
 from lmcli.inference.sandwich import covariance_of
-from lmcli.model.build import Builder
-from lmcli.model.groups import Groups
-from lmcli.model.model import Model
-from lmcli.model.plan import Plan, selector_references
-from lmcli.model.rows import Counts
-from lmcli.model.runner import Runner
-from lmcli.model.sample import count_rows
+from lmcli.linalg.covariance import Covariance
 from lmcli.options import Checking, Input, Output, Specification
 from lmcli.render.destination import Destination
 from lmcli.report import FIT_KEYS, RESIDUAL_KEYS, Note, Record, Report, note_records
+from lmcli.sample.groups import Groups
+from lmcli.sample.plan import Plan, selector_references
+from lmcli.sample.rows import Counts
+from lmcli.sample.sample import count_rows
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class _Job:
     level: float
     hypotheses: Sequence[str]
@@ -65,8 +65,8 @@ class _Job:
             "tests": tests,
         }
         if self.save:
-            from lmcli.model import saved
-            from lmcli.model.predictor import Predictor
+            from lmcli.estimators import saved
+            from lmcli.estimators.predictor import Predictor
 
             self.save.write(saved.dumps(Predictor.of(model, covariance)))
         return model_record(
@@ -121,7 +121,7 @@ def _unfitted(plan: Plan, counts: Counts, error: Unfittable) -> list[Record]:
             "rows": counts.record(),
             "intercept": formula.intercept and not formula.absorbed,
             "weights": plan.specification.weights,
-            "notes": note_records([Note("not_fitted", f"Not fitted: {str(error).splitlines()[0]}")]),
+            "notes": note_records([Note("not_fitted", f"Not fitted: {error.message.splitlines()[0]}")]),
         }
         for formula in plan.formulas
     ]

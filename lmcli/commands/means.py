@@ -2,10 +2,10 @@
 
 from lmcli.commands.deliver import deliver, model_record
 from lmcli.commands.session import with_models
+from lmcli.estimators.model import Model
 from lmcli.inference import summary
 from lmcli.inference.means import marginal_means
 from lmcli.inference.sandwich import covariance_of
-from lmcli.model.model import Model
 from lmcli.options import Input, Output, Specification
 from lmcli.report import Record, Report
 

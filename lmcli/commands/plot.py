@@ -6,10 +6,10 @@ from lmcli.commands.deliver import tell_notes
 from lmcli.commands.session import with_models
 from lmcli.diagnostics.panels import figure_of
 from lmcli.errors import LmfitError
+from lmcli.estimators.model import Model
 from lmcli.figure import Figure
 from lmcli.inference.sandwich import covariance_of
 from lmcli.inference.summary import fit_notes
-from lmcli.model.model import Model
 from lmcli.options import Input, Output, Specification
 from lmcli.render.destination import Destination
 from lmcli.render.screen import Screen

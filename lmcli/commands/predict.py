@@ -6,12 +6,12 @@ from lmcli.arrays import Floats
 from lmcli.commands.applying import with_new_rows
 from lmcli.commands.deliver import tell_notes
 from lmcli.commands.extend import Piece, row_format, stream
-from lmcli.data.frame import Frame
+from lmcli.engine.runner import Runner
 from lmcli.errors import counted, listed
-from lmcli.model.new_rows import NewRows, refuse_other_kinds
-from lmcli.model.predictor import Cautions
-from lmcli.model.runner import Runner
+from lmcli.estimators.new_rows import NewRows, refuse_other_kinds
+from lmcli.estimators.predictor import Cautions
 from lmcli.options import Applying, Input, Output
+from lmcli.readers.frame import Frame
 from lmcli.render.destination import Destination
 from lmcli.report import Note
 

@@ -6,13 +6,13 @@ from functools import partial
 from lmcli.commands.applying import with_new_rows
 from lmcli.commands.deliver import deliver
 from lmcli.diagnostics.accuracy import Accuracy
+from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError
-from lmcli.model.new_rows import NewRows
-from lmcli.model.predictor import Cautions
-from lmcli.model.runner import Runner
-from lmcli.model.sample import no_rows
+from lmcli.estimators.new_rows import NewRows
+from lmcli.estimators.predictor import Cautions
 from lmcli.options import Applying, Checking, Input, Output
 from lmcli.report import SCORE_KEYS, Report, note_records
+from lmcli.sample.sample import no_rows
 
 
 def run(given: Input, applying: Applying, output: Output, checking: Checking) -> int:
@@ -22,7 +22,7 @@ def run(given: Input, applying: Applying, output: Output, checking: Checking) ->
         cautions = accuracy.cautions if accuracy else Cautions()
         notes = [*runner.source.notes, *runner.notes, *cautions.counts.notes(), *cautions.notes()]
         if not accuracy or not accuracy.observed:
-            raise LmfitError(" ".join([str(no_rows(cautions.counts)), *(note.message for note in cautions.notes())]))
+            raise LmfitError(" ".join([no_rows(cautions.counts).message, *(note.message for note in cautions.notes())]))
         result = {
             "formula": predictor.design.formula.text,
             "score": accuracy.record(predictor.sigma),

@@ -7,17 +7,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from lmcli.data.decode import Misfit
-from lmcli.data.source import Source
+from lmcli.engine import executors
+from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError
-from lmcli.model import executors
-from lmcli.model.build import Builder, learn_where
-from lmcli.model.model import Model
-from lmcli.model.plan import Plan, plan, wanted_names
-from lmcli.model.runner import Runner
+from lmcli.estimators.build import Builder, learn_where
+from lmcli.estimators.model import Model
 from lmcli.options import Input, Specification
+from lmcli.readers.decode import FormatMismatch
+from lmcli.readers.source import Source
 from lmcli.render.destination import refuse_overwriting
 from lmcli.render.screen import progress_bar
+from lmcli.sample.plan import Plan, plan, wanted_names
 
 T = TypeVar("T")
 
@@ -33,17 +33,19 @@ def opened(given: Input, wanted: Sequence[str]) -> Iterator[Runner]:
         yield Runner(source, executors.start(given.running, cleanup), progress)
 
 
-def settled(runner: Runner, work: Callable[[], T]) -> T:
+def settled[T](runner: Runner, work: Callable[[], T]) -> T:
     """Start over whenever a late cell shows that a column is spelled otherwise than the first ones suggested."""
     while True:
         try:
             return work()
-        except Misfit as misfit:
-            runner.source.respell(misfit)
+        except FormatMismatch as mismatch:
+            runner.source.respell(mismatch)
             runner.forget()
 
 
-def with_plan(given: Input, specification: Specification, work: Callable[[Runner, Plan], T], keep: bool = False) -> T:
+def with_plan[T](
+    given: Input, specification: Specification, work: Callable[[Runner, Plan], T], keep: bool = False
+) -> T:
     """`keep` says that the work will make more passes than the fit does."""
     with opened(given, wanted_names(specification)) as runner:
         planned = plan(specification, runner.source)
@@ -57,7 +59,7 @@ def with_plan(given: Input, specification: Specification, work: Callable[[Runner
         return settled(runner, attempt)
 
 
-def with_models(
+def with_models[T](
     command: str,
     given: Input,
     specification: Specification,

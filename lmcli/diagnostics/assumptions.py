@@ -1,31 +1,30 @@
 """Tests of a linear model's assumptions. With weights, they are tests of the weighted residuals."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.block import Block
-from lmcli.core.distributions import chi_squared_p_value, f_p_value, t_p_value
-from lmcli.core.fit import Fit, solve
-from lmcli.core.quantiles import Sketch
-from lmcli.core.triangle import householder, norms
 from lmcli.diagnostics.influence import Influences, largest
 from lmcli.diagnostics.shapiro import shapiro_wilk
-from lmcli.frozen import frozen
+from lmcli.estimators.least_squares import Change, triangle_of
+from lmcli.estimators.model import Model
 from lmcli.inference.residuals import quartiles, residuals, weighted_residuals
 from lmcli.inference.summary import variance_inflation
-from lmcli.model.model import Model
-from lmcli.model.reduce import Change, triangle_of
-from lmcli.model.rows import Rows
+from lmcli.linalg.block import Block
+from lmcli.linalg.distributions import chi_squared_p_value, f_p_value, t_p_value
+from lmcli.linalg.fit import Fit, solve
+from lmcli.linalg.quantiles import Sketch
+from lmcli.linalg.triangle import householder, norms
 from lmcli.report import DIAGNOSTIC_KEYS, Note, Record, record, records
+from lmcli.sample.rows import Rows
 
 INFLUENTIAL_ROWS = 5
 SHAPIRO_ROWS = 5000
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class _Survey:
     """Residuals are weighted, and in units of sigma."""
 
@@ -43,7 +42,7 @@ class _Survey:
     kept: Floats
 
     @classmethod
-    def of(cls, influences: Influences, fit: Fit, block: Block, rows: Rows) -> "_Survey":
+    def of(cls, influences: Influences, fit: Fit, block: Block, rows: Rows) -> _Survey:
         found = influences(block, rows)
         weighted = weighted_residuals(fit, block)
         e = weighted / fit.sigma
@@ -64,7 +63,7 @@ class _Survey:
             kept=e if fit.rows <= SHAPIRO_ROWS else np.zeros(0),
         )
 
-    def merge(self, later: "_Survey") -> "_Survey":
+    def merge(self, later: _Survey) -> _Survey:
         influential = np.concatenate([self.influential, later.influential])
         return _Survey(
             powers=self.powers + later.powers,
@@ -118,7 +117,7 @@ def _reset(model: Model, highest: float, lowest: float) -> Record:
     if added < 1 or not curved.df_residual:
         return {}
     gain = norms(curved.effects[-added:])
-    statistic = np.square(gain / curved.sigma) / added
+    statistic = float(np.square(gain / curved.sigma)) / added
     p_value = f_p_value(statistic, added, curved.df_residual)
     return record(reset=statistic, reset_p=p_value, reset_r_squared=np.square(gain / fit.residual_norm))
 

@@ -1,16 +1,16 @@
 """Each row's residuals and its pull on the fit."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.basis import Basis
-from lmcli.core.block import Block
+from lmcli.estimators.model import Model
 from lmcli.formula.values import Numeric
-from lmcli.frozen import frozen
-from lmcli.model.model import Model
-from lmcli.model.rows import Rows
+from lmcli.linalg.basis import Basis
+from lmcli.linalg.block import Block
+from lmcli.sample.rows import Rows
 
 
 class Influence(NamedTuple):
@@ -23,7 +23,7 @@ class Influence(NamedTuple):
     dffits: Floats
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Influences:
     """The measures that divide by 1 - leverage are NaN where the leverage is 1."""
 
@@ -34,7 +34,7 @@ class Influences:
     df: int
 
     @classmethod
-    def of(cls, model: Model) -> "Influences":
+    def of(cls, model: Model) -> Influences:
         fit = model.fit
         sigma = 0.0 if fit.exact else fit.sigma
         return cls(Basis.of(fit, model.layout), model.design.formula.response.label, sigma, fit.rank, fit.df_residual)

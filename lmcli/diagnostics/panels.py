@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.covariance import Covariance
-from lmcli.core.distributions import normal_quantile
-from lmcli.data.frame import Column, Frame
 from lmcli.diagnostics.influence import largest
 from lmcli.diagnostics.points import EXTREME_ROWS, SAMPLE_ROWS, Points, points_of
 from lmcli.errors import LmfitError, printable
+from lmcli.estimators.model import Model
+from lmcli.estimators.predictor import Predictor
 from lmcli.figure import Band, Curve, Figure, Intervals, Label, Panel, Scatter
 from lmcli.formula.evaluate import Evaluator, references
 from lmcli.inference.means import marginal_means
 from lmcli.inference.summary import coefficient_table
-from lmcli.model.model import Model
-from lmcli.model.predictor import Predictor
-from lmcli.model.rows import Rows
+from lmcli.linalg.covariance import Covariance
+from lmcli.linalg.distributions import normal_quantile
+from lmcli.readers.frame import Column, Frame
 from lmcli.report import Record
+from lmcli.sample.rows import Rows
 
 MOST_INTERVALS = 60
 _LABELLED = 3
@@ -45,7 +45,7 @@ def lowess(x: Floats, y: Floats) -> Curve:
 
 
 def _wide(x: Floats) -> Floats:
-    low, high = (x.min(), x.max()) if len(x) else (0.0, 1.0)
+    low, high = (float(x.min()), float(x.max())) if len(x) else (0.0, 1.0)
     margin = (high - low) or abs(high) or 1.0
     return np.array([low - margin, high + margin])
 
@@ -105,7 +105,7 @@ def _scale_location(model: Model, points: Points) -> Scatter:
 
 def _leverage(model: Model, points: Points) -> Scatter:
     x, y = points.columns["leverage"], points.columns["std_residual"]
-    at = np.linspace(0, min(1.0, 1.5 * x[x < 1].max(initial=1e-300)), 2 * _GRID)[1:]
+    at = np.linspace(0, min(1.0, 1.5 * float(x[x < 1].max(initial=1e-300))), 2 * _GRID)[1:]
     contours = [
         Curve("contour", at, sign * np.sqrt(distance * model.fit.rank * (1 - at) / at), f"{distance:g}")
         for distance in (0.5, 1.0)

@@ -1,22 +1,22 @@
 """A bounded set of rows to plot: a seeded sample, plus the extremes."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from lmcli.arrays import Floats, Mask, scrambled
-from lmcli.core.block import Block
 from lmcli.diagnostics.influence import Influences, largest
-from lmcli.frozen import frozen
-from lmcli.model.columns import column_values
-from lmcli.model.model import Model
-from lmcli.model.rows import Rows
+from lmcli.estimators.model import Model
+from lmcli.linalg.block import Block
+from lmcli.sample.columns import column_values
+from lmcli.sample.rows import Rows
 
 SAMPLE_ROWS = 3000
 EXTREME_ROWS = 50
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Points:
     """Columns by name, in file order. `count` is the number of rows that have a standardized residual."""
 
@@ -24,7 +24,7 @@ class Points:
     count: int
 
     @classmethod
-    def of(cls, influences: Influences, predictor: str | None, block: Block, rows: Rows) -> "Points":
+    def of(cls, influences: Influences, predictor: str | None, block: Block, rows: Rows) -> Points:
         found = influences(block, rows)
         numbers = rows.frame.start + rows.positions + 1
         columns: dict[str, Floats] = {
@@ -41,7 +41,7 @@ class Points:
         }
         return cls(columns, int(np.count_nonzero(np.isfinite(found.std_residual))))._thinned()
 
-    def _thinned(self) -> "Points":
+    def _thinned(self) -> Points:
         c = self.columns
         keep = self.sampled
         for values in (c["std_residual"], -c["std_residual"], c["leverage"], c["cooks_distance"]):
@@ -56,7 +56,7 @@ class Points:
         lots = self.columns["lot"]
         return lots <= (np.partition(lots, SAMPLE_ROWS - 1)[SAMPLE_ROWS - 1] if len(lots) > SAMPLE_ROWS else np.inf)
 
-    def merge(self, later: "Points") -> "Points":
+    def merge(self, later: Points) -> Points:
         columns = {name: np.concatenate([values, later.columns[name]]) for name, values in self.columns.items()}
         return Points(columns, self.count + later.count)._thinned()
 

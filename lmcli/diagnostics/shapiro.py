@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from lmcli.arrays import Floats
-from lmcli.core.distributions import normal_quantile
+from lmcli.linalg.distributions import normal_quantile
 
 # Polynomials, highest power first. These two, in 1/√n, correct the weights of the two largest values.
 _CORRECTIONS = (

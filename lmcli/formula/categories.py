@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmcli.data.frame import Kind, Labels, codes_of
-from lmcli.data.labels import value_names
-from lmcli.data.numbers import plain_numbers
 from lmcli.errors import listed, suggestion
 from lmcli.formula.levels import MOST_COLUMNS, Seen
 from lmcli.formula.scope import Call, Function, Learning, Probe, Scope
 from lmcli.formula.transforms import moments
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Contrasts, Factor, Numeric
+from lmcli.readers.cells.numbers import plain_numbers
+from lmcli.readers.frame import Kind, Labels, codes_of
+from lmcli.readers.labels import value_names
 
 CONTRASTS: dict[str, Contrasts] = {
     "Treatment": "treatment", "Sum": "sum", "Helmert": "helmert", "Poly": "poly",

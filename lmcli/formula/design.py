@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise, product
 
@@ -9,19 +10,18 @@ import numpy as np
 from patsy import Helmert, Sum, Treatment
 
 from lmcli.arrays import Floats, Integers
-from lmcli.core.moments import orthogonal_polynomials
 from lmcli.errors import LmfitError, Unfittable
 from lmcli.formula.categories import level_positions
 from lmcli.formula.levels import MOST_COLUMNS, level_place
 from lmcli.formula.terms import Formula
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Contrasts, Factor, Numeric, Value
-from lmcli.frozen import frozen
+from lmcli.linalg.moments import orthogonal_polynomials
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Coding:
     """How one variable enters a term: as numbers, or as a factor with contrasts or a column for each level."""
 
@@ -65,7 +65,7 @@ class Coding:
         return level_positions(value.labels, self.levels or ())
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Term:
     """Its columns are all products of one column from each part, the first part varying fastest."""
 
@@ -92,7 +92,7 @@ class Term:
         return reduce(lambda earlier, later: np.kron(later, earlier), rows)
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Design:
     formula: Formula
     terms: tuple[Term, ...]

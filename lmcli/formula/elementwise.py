@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.data.frame import Labels
 from lmcli.formula import operators
 from lmcli.formula.scope import Call, Function
 from lmcli.formula.values import Factor, Numeric, Value, derived
+from lmcli.readers.frame import Labels
 
 _PLAIN: dict[str, Callable[[Floats], Floats]] = {
     "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "exp": np.exp, "expm1": np.expm1, "sqrt": np.sqrt,

@@ -1,18 +1,18 @@
 """Fills a block from evaluated variables, straight from their level codes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core import compensated
-from lmcli.core.block import Block, Cells
-from lmcli.core.compensated import Pair
 from lmcli.formula.design import Coding, Design, Term
 from lmcli.formula.values import Numeric, Value
-from lmcli.frozen import frozen
+from lmcli.linalg import compensated
+from lmcli.linalg.block import Block, SparseTerm
+from lmcli.linalg.compensated import Pair
 
 # Narrower than this, a term is quicker as plain columns.
 SPARSE_FROM = 16
@@ -52,7 +52,7 @@ def _is_large(term: Term) -> bool:
     return int(np.prod([part.width for part in term.parts if part.levels is not None])) >= SPARSE_FROM
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Encoder:
     """With `sparse`, terms with large factors become cell codes and not columns."""
 
@@ -86,7 +86,7 @@ class Encoder:
         design = self.design
         high = np.empty((self.dense_width, rows))
         low = np.zeros_like(high) if precise else None
-        cells: list[Cells] = []
+        cells: list[SparseTerm] = []
         place = int(design.intercept)
         high[:place] = 1.0
         for index, term in enumerate(design.terms):
@@ -107,7 +107,7 @@ class Encoder:
             low[-1] = y.low
         return Block(high.T, design.intercept, weights, tuple(cells), None if low is None else low.T)
 
-    def _cells(self, index: int, values: Mapping[str, Value]) -> list[Cells]:
+    def _cells(self, index: int, values: Mapping[str, Value]) -> list[SparseTerm]:
         """One for each product of the term's numeric columns."""
         term, span = self.design.terms[index], self.design.spans[index]
         factors = [part for part in term.parts if part.levels is not None]
@@ -116,9 +116,11 @@ class Encoder:
         for part in reversed(factors[:-1]):
             codes = codes * len(part.levels or ()) + part.codes(values[part.node.label])
         positions = np.arange(span.start, span.stop).reshape([part.width for part in term.parts], order="F")
-        axes = np.argsort([part.levels is None for part in term.parts], kind="stable")
+        axes = np.argsort([part.levels is None for part in term.parts], kind="stable").tolist()
         by_slope = positions.transpose(axes).reshape(self._codings[index].shape[1], -1, order="F").T
         if not numbers:
-            return [Cells(codes, None, self._codings[index], by_slope[0])]
+            return [SparseTerm(codes, None, self._codings[index], by_slope[0])]
         slopes = _product(numbers, values, precise=False).high
-        return [Cells(codes, slope, self._codings[index], where) for slope, where in zip(slopes, by_slope, strict=True)]
+        return [
+            SparseTerm(codes, slope, self._codings[index], where) for slope, where in zip(slopes, by_slope, strict=True)
+        ]

@@ -1,19 +1,19 @@
 """Evaluates a tree on a frame. Only the functions listed here exist."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from lmcli.data.frame import Labels, Need
-from lmcli.data.labels import value_labels
 from lmcli.errors import suggestion
 from lmcli.formula import categories, elementwise, operators, splines, transforms
 from lmcli.formula.parser import COMPARISONS
 from lmcli.formula.scope import NAMED_CONSTANTS, Call, Function, Scope
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric, Value
-from lmcli.frozen import frozen
+from lmcli.readers.frame import Labels, Need
+from lmcli.readers.labels import value_labels
 
 FUNCTIONS = elementwise.FUNCTIONS | transforms.FUNCTIONS | splines.FUNCTIONS | categories.FUNCTIONS
 _LITERALS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0, "NA": np.nan, "Inf": np.inf}
@@ -26,7 +26,7 @@ def function_of(node: Node) -> Function:
     return FUNCTIONS[node.text]
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Evaluator(Scope):
     def evaluate(self, node: Node) -> Value:
         match node.kind:

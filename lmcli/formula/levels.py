@@ -1,14 +1,14 @@
 """The levels of a factor: met as they come, and put in order at the end."""
 
 import graphlib
+from dataclasses import dataclass
 from itertools import pairwise
 
-from lmcli.data.frame import Kind, Labels
-from lmcli.data.labels import level_order
 from lmcli.errors import LmfitError, Unfittable, suggestion
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor
-from lmcli.frozen import frozen
+from lmcli.readers.frame import Kind, Labels
+from lmcli.readers.labels import level_order
 
 MOST_COLUMNS = 10_000
 Orders = frozenset[tuple[str, ...]]
@@ -18,7 +18,7 @@ def stored_orders(labels: Labels) -> Orders:
     return frozenset([tuple(labels.names.to_pylist())] if labels.ordered else [])
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Seen:
     """The levels in use, up to just past the limit, and the orders in which a typed file stored them."""
 
@@ -26,7 +26,7 @@ class Seen:
     orders: Orders
 
     @classmethod
-    def of(cls, factor: Factor) -> "Seen":
+    def of(cls, factor: Factor) -> Seen:
         labels = factor.labels
         used = labels.compacted().names[: MOST_COLUMNS + 1].to_pylist()
         return cls(frozenset(used), stored_orders(labels))
@@ -35,7 +35,7 @@ class Seen:
     def too_many(self) -> bool:
         return len(self.names) > MOST_COLUMNS
 
-    def merge(self, later: "Seen") -> "Seen":
+    def merge(self, later: Seen) -> Seen:
         return self if self.too_many else Seen(self.names | later.names, self.orders | later.orders)
 
     def levels(self, node: Node, factor: Factor) -> tuple[str, ...]:
@@ -74,4 +74,4 @@ def level_place(node: Node, level: str | int, levels: list[str] | tuple[str, ...
     if isinstance(level, str) and level in levels:
         return levels.index(level)
     advice = suggestion(str(level), levels, "levels")
-    raise Unfittable(str(node.error(f"The rows in use have no level {level}. {advice}")))
+    raise Unfittable(node.error(f"The rows in use have no level {level}. {advice}").message, "unknown_level")

@@ -8,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats, Mask
-from lmcli.core import compensated
-from lmcli.data.cells import Cells
-from lmcli.data.dates import ISO_TIMESTAMP, SECONDS_A_DAY
-from lmcli.data.frame import Labels
-from lmcli.data.labels import collation_key
-from lmcli.data.numbers import Logical, plain_numbers
 from lmcli.errors import quoted
 from lmcli.formula.scope import Scope
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric, Value, derived, logical
+from lmcli.linalg import compensated
+from lmcli.readers.cells.dates import ISO_TIMESTAMP, SECONDS_A_DAY
+from lmcli.readers.cells.numbers import Logical, plain_numbers
+from lmcli.readers.cells.shapes import TextCells
+from lmcli.readers.frame import Labels
+from lmcli.readers.labels import collation_key
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ARITHMETIC: dict[str, Callable[[Floats, Floats], Floats]] = {
@@ -78,7 +78,7 @@ def _text_as(node: Node, text: str, like: Numeric) -> float:
     if like.kind == "number":
         values: Floats | None = plain_numbers(texts)
     else:
-        values = (Logical() if like.kind == "logical" else ISO_TIMESTAMP).parse(Cells(texts))
+        values = (Logical() if like.kind == "logical" else ISO_TIMESTAMP).parse(TextCells(texts))
     if values is None or np.isnan(values[0]):
         advice = {"number": "a number", "logical": "TRUE or FALSE"}.get(like.kind, 'a date such as "2024-12-31"')
         raise node.error(f'"{text}" is compared with a column of another kind. Write {advice}.')

@@ -3,16 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lmcli.data.frame import Frame
 from lmcli.errors import suggestion
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric, TextAsNumber, Value
-from lmcli.frozen import frozen
+from lmcli.readers.frame import Frame
 
 # What stateful calls have learned from whole columns, by the call's label. JSON can hold it.
 State = dict[str, Any]
@@ -20,7 +20,7 @@ NAMED_CONSTANTS = {"pi": math.pi, "T": 1.0, "F": 0.0}
 _LONGEST_LIST = 100_000
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Scope(ABC):
     frame: Frame
     state: State
@@ -37,8 +37,8 @@ class Scope(ABC):
         """Pass the node's `value` if it is known: evaluating it again would double the work at each level."""
         value = value or self.evaluate(node)
         if isinstance(value, Factor):
-            error = node.error(f"{node.label} is text, but numbers are needed here.")
-            raise TextAsNumber(str(error), node.bare.text) if node.bare.kind == "name" else error
+            error = node.error(f"{node.label} is text, but numbers are needed here.", "not_numbers")
+            raise TextAsNumber(error.message, error.code, node.bare.text) if node.bare.kind == "name" else error
         if value.values.ndim > 1:
             raise node.error(f"{node.label} has several columns, so it can only be a term of its own.")
         return value

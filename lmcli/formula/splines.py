@@ -35,7 +35,10 @@ def _learn_knots(call: Call) -> Learning:
         knots = sorted(call.scope.numbers(call["knots"]))
         if len(knots) > MOST_KNOTS or not all(boundary[0] < knot < boundary[1] for knot in knots):
             bounds = f"{boundary[0]:g} and {boundary[1]:g}"
-            raise Unfittable(str(call["knots"].error(f"Give at most {MOST_KNOTS:,} knots, all between {bounds}.")))
+            raise Unfittable(
+                call["knots"].error(f"Give at most {MOST_KNOTS:,} knots, all between {bounds}.").message,
+                "invalid_formula",
+            )
     elif count := call.whole("df", least, least, MOST_KNOTS) - least:
         knots = yield from quantiles(call["x"], np.linspace(0, 1, count + 2)[1:-1].tolist(), within)
         knots = _moved_inside(call, knots, boundary)

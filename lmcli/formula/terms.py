@@ -6,6 +6,7 @@ given only placeholders: `y ~ (a + log(b))^2 - 1` becomes `((v0+v1):(v0+v1))`, w
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,13 +15,12 @@ from patsy import ModelDesc
 from lmcli.errors import LmfitError
 from lmcli.formula.parser import parse
 from lmcli.formula.tree import Node, column
-from lmcli.frozen import frozen
 
 MOST_TERMS = 10_000
 _MOST_PRODUCTS = 500_000
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Formula:
     """A term is a tuple of variables. `mentioned` also has those that were taken out again."""
 

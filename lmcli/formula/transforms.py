@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.moments import Moments, Recurrence
-from lmcli.core.quantiles import Bracketed, Sketch
 from lmcli.errors import Unfittable
 from lmcli.formula import operators
 from lmcli.formula.scope import SUMMARIES, Call, Function, Learning, Probe
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Numeric, derived
+from lmcli.linalg.moments import Moments, Recurrence
+from lmcli.linalg.quantiles import Bracketed, Sketch
 
 HIGHEST_DEGREE = 50
 
@@ -65,7 +65,9 @@ def _learn_scaling(call: Call) -> Learning:
     if call.node.text == "standardize":
         scale = found.sd(call.whole("ddof", 0, 0, 1))
     else:
-        scale = replace(found, spread=np.hypot(found.spread, (found.mean - centre) * found.count**0.5)).sd()
+        scale = replace(
+            found, centred_length=np.hypot(found.centred_length, (found.mean - centre) * found.count**0.5)
+        ).sd()
     if not scale > 0:
         raise Unfittable(f"{call.node.label} is undefined, because {call['x'].label} does not vary.")
     return {"center": centre, "scale": float(scale)}

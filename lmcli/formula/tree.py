@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from lmcli.data.labels import r_number
 from lmcli.errors import LmfitError
-from lmcli.frozen import frozen
+from lmcli.readers.labels import r_number
 
 _RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break", "TRUE", "FALSE", "NULL",
              "Inf", "NaN", "NA"}  # fmt: skip
@@ -16,7 +16,7 @@ _UNSPACED = {"/", "^", ":", "%%", "%/%"}
 _SHOWN = 72
 
 
-def pointing(message: str, source: str, start: int, end: int) -> LmfitError:
+def pointing(message: str, source: str, start: int, end: int, code: str = "invalid_formula") -> LmfitError:
     """An error with a caret under the fault."""
     from rich.cells import cell_len
 
@@ -24,7 +24,7 @@ def pointing(message: str, source: str, start: int, end: int) -> LmfitError:
     line = re.sub(r"\s", " ", source[left : left + _SHOWN])
     lead = "..." if left else ""
     caret = " " * cell_len(lead + line[: start - left]) + "^" * max(1, cell_len(line[start - left : end - left]))
-    return LmfitError(f"{message}\n  {lead}{line}{'...' if len(source) > left + _SHOWN else ''}\n  {caret}")
+    return LmfitError(f"{message}\n  {lead}{line}{'...' if len(source) > left + _SHOWN else ''}\n  {caret}", code)
 
 
 def written_name(name: str) -> str:
@@ -32,7 +32,7 @@ def written_name(name: str) -> str:
     return name if plain else "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Node:
     """`tags` are a call's argument names, or the operators between a chain's operands.
 
@@ -41,7 +41,7 @@ class Node:
 
     kind: Literal["name", "dot", "number", "constant", "text", "call", "unary", "chain", "group"]
     text: str = ""
-    args: tuple["Node", ...] = ()
+    args: tuple[Node, ...] = ()
     tags: tuple[str, ...] = ()
     source: str = ""
     start: int = 0
@@ -70,7 +70,7 @@ class Node:
         return self.text
 
     @property
-    def bare(self) -> "Node":
+    def bare(self) -> Node:
         """Without brackets around it."""
         return self.args[0].bare if self.kind == "group" else self
 
@@ -80,14 +80,14 @@ class Node:
     def is_chain(self, *operators: str) -> bool:
         return self.kind == "chain" and self.tags[0] in operators
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Inner nodes first."""
         for arg in self.args:
             yield from arg.walk()
         yield self
 
-    def error(self, message: str) -> LmfitError:
-        return pointing(message, self.source, self.start, self.end) if self.source else LmfitError(message)
+    def error(self, message: str, code: str = "invalid_formula") -> LmfitError:
+        return pointing(message, self.source, self.start, self.end, code) if self.source else LmfitError(message, code)
 
 
 def column(name: str) -> Node:

@@ -1,22 +1,21 @@
 """What an expression evaluates to. A constant has one entry, and broadcasts against a column."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
 
 import numpy as np
 
 from lmcli.arrays import Floats, Integers, Mask
-from lmcli.core.compensated import Pair
-from lmcli.data.frame import Kind, Labels
 from lmcli.errors import LmfitError
-from lmcli.frozen import frozen
+from lmcli.linalg.compensated import Pair
+from lmcli.readers.frame import Kind, Labels
 
 Contrasts = Literal["treatment", "sum", "helmert", "poly"]
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Numeric:
     """Numbers, or logicals as 0 and 1. A NaN is a missing value only where `missing` says so."""
 
@@ -32,13 +31,13 @@ class Numeric:
     def pair(self) -> Pair:
         return Pair(self.values, 0.0 if self.low is None else self.low)
 
-    def take(self, rows: Integers | slice) -> "Numeric":
+    def take(self, rows: Integers | slice) -> Numeric:
         missing = None if self.missing is None else self.missing[rows]
         low = None if self.low is None else self.low[rows]
         return Numeric(self.values[rows], missing, self.kind, low, self.finite, self.suffixes)
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Factor:
     """Text or categories. Levels are `stated`, or else sorted as values of `kind`; `first` moves to the front."""
 
@@ -56,7 +55,7 @@ class Factor:
     def missing(self) -> Mask:
         return self.labels.codes < 0
 
-    def take(self, rows: Integers | slice) -> "Factor":
+    def take(self, rows: Integers | slice) -> Factor:
         return replace(self, labels=self.labels.take(rows))
 
 
@@ -66,8 +65,8 @@ Value = Numeric | Factor
 class TextAsNumber(LmfitError):
     """A text column where numbers are needed. The caller can look for the cell that made it text."""
 
-    def __init__(self, message: str, column: str) -> None:
-        super().__init__(message, column)
+    def __init__(self, message: str, code: str, column: str) -> None:
+        super().__init__(message, code, column)
         self.column = column
 
 

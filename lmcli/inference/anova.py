@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from lmcli.arrays import Floats, Integers
-from lmcli.core.covariance import Covariance
-from lmcli.core.distributions import f_p_value
-from lmcli.core.fit import Fit, solve
 from lmcli.errors import LmfitError, listed
+from lmcli.estimators.least_squares import triangle_of
+from lmcli.estimators.model import Blocks, Model
 from lmcli.formula.design import Coding, Design, Term
 from lmcli.formula.encode import Encoder
-from lmcli.model.model import Blocks, Model
-from lmcli.model.reduce import triangle_of
+from lmcli.linalg.covariance import Covariance
+from lmcli.linalg.distributions import f_p_value
+from lmcli.linalg.fit import Fit, solve
 from lmcli.report import Note, Record, record
 
 

@@ -1,33 +1,32 @@
 """Clustered covariances: scores are summed by cluster, in bounded memory however many clusters there are."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lmcli.arrays import Floats, Integers
-from lmcli.core.basis import Basis
-from lmcli.core.block import Block
-from lmcli.core.covariance import Covariance
-from lmcli.core.fit import Fit
-from lmcli.core.moments import add_by_level
-from lmcli.data import shelf
-from lmcli.data.frame import Labels
+from lmcli.engine import spill as shelf
 from lmcli.errors import Unfittable
+from lmcli.estimators.model import Model
 from lmcli.formula.tree import column
-from lmcli.frozen import frozen
-from lmcli.model.model import Model
-from lmcli.model.rows import Rows
+from lmcli.linalg.basis import Basis
+from lmcli.linalg.block import Block
+from lmcli.linalg.covariance import Covariance
+from lmcli.linalg.fit import Fit
+from lmcli.linalg.moments import add_by_level
+from lmcli.readers.frame import Labels
 from lmcli.report import Note
+from lmcli.sample.rows import Rows
 
 FEW_CLUSTERS = 30
 # The hash table that matches clusters takes more room than their sums.
 _MOST_HELD = 400_000
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class _Scores:
     """Scores with their clusters. `dense` has a row for each coefficient; `sparse` is for large factors."""
 
@@ -39,11 +38,11 @@ class _Scores:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.dense.nbytes + (0 if self.sparse is None else 12 * int(self.sparse.nnz))
 
-    def take(self, rows: Integers | slice, keys: Labels) -> "_Scores":
+    def take(self, rows: Integers | slice, keys: Labels) -> _Scores:
         sparse = None if self.sparse is None else self.sparse[rows]
         return _Scores(keys, self.dense[:, rows], sparse)
 
-    def summed(self) -> "_Scores":
+    def summed(self) -> _Scores:
         """One entry for each cluster."""
         keys = self.keys.compacted()
         codes, count = keys.codes.astype(np.intp), len(keys.names)
@@ -63,7 +62,7 @@ class _Scores:
         if self.sparse is None:
             return gram
         cross = self.sparse.T @ self.dense.T
-        return np.block([[(self.sparse.T @ self.sparse).toarray(), cross], [cross.T, gram]])
+        return np.asarray(np.block([[(self.sparse.T @ self.sparse).toarray(), cross], [cross.T, gram]]))
 
 
 def _combined(pieces: Sequence[_Scores]) -> _Scores:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.covariance import Covariance
-from lmcli.core.distributions import f_p_value
-from lmcli.core.fit import Fit
-from lmcli.core.triangle import norms
 from lmcli.errors import LmfitError, Unfittable, listed, suggestion
 from lmcli.formula.parser import parse
 from lmcli.formula.tree import Node, pointing
+from lmcli.linalg.covariance import Covariance
+from lmcli.linalg.distributions import f_p_value
+from lmcli.linalg.fit import Fit
+from lmcli.linalg.triangle import norms
 from lmcli.report import Record, record
 
 _OPERAND = re.compile(r"\s+|[-+*/(),=]|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(?![\w.])")
@@ -46,7 +46,9 @@ def _with_placeholders(text: str, names: Sequence[str]) -> str:
             if not (match := _OPERAND.match(text, position)):
                 word = re.split(r"\s*[=,+*]|\s-", text[position:])[0] or text[position]
                 message = f"There is no coefficient {word}. {suggestion(word, names, 'coefficients')}"
-                raise UnknownCoefficient(str(pointing(message, text, position, position + len(word))))
+                raise UnknownCoefficient(
+                    pointing(message, text, position, position + len(word)).message, "unknown_coefficient"
+                )
             pieces.append(match[0])
         assert match
         position = match.end()
@@ -85,9 +87,9 @@ def restrictions(text: str, names: Sequence[str]) -> Floats:
         for equation in swapped.split(","):
             sides = [_linear(parse(side), len(names)) for side in re.split("==?", equation)]
             rows += [side - sides[-1] for side in sides[:-1]] or sides
-        if not np.isfinite(rows).all() or not np.array(rows)[:, :-1].any(axis=1).all():
+        if not np.isfinite(np.array(rows)).all() or not np.array(rows)[:, :-1].any(axis=1).all():
             raise ValueError
-    except (ValueError, LmfitError):
+    except ValueError, LmfitError:
         raise LmfitError(
             f'--test "{text}" is not a linear hypothesis. Write sums of coefficients and their multiples, '
             'as in "wt = 2 * hp, qsec = 0".'

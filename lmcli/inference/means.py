@@ -5,19 +5,19 @@ from functools import partial
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.covariance import Covariance
-from lmcli.core.distributions import tukey_p_value
-from lmcli.core.fit import orthogonal
-from lmcli.data.frame import Column, Frame
-from lmcli.data.header import Header
 from lmcli.errors import LmfitError, listed, suggestion
+from lmcli.estimators.model import Model
 from lmcli.formula.design import Coding, Design
 from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.values import Numeric
 from lmcli.inference.summary import estimate_columns
-from lmcli.model.columns import column_moments
-from lmcli.model.model import Model
+from lmcli.linalg.covariance import Covariance
+from lmcli.linalg.distributions import tukey_p_value
+from lmcli.linalg.fit import orthogonal
+from lmcli.readers.frame import Column, Frame
+from lmcli.readers.header import Header
 from lmcli.report import Note, Record, records
+from lmcli.sample.columns import column_moments
 
 MOST_LEVELS = 500
 

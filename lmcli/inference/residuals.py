@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.block import Block
-from lmcli.core.compensated import Pair
-from lmcli.core.fit import Fit
-from lmcli.core.quantiles import Bracketed, Sketch
-from lmcli.model.model import Model
-from lmcli.model.rows import Rows
+from lmcli.estimators.model import Model
+from lmcli.linalg.block import Block
+from lmcli.linalg.compensated import Pair
+from lmcli.linalg.fit import Fit
+from lmcli.linalg.quantiles import Bracketed, Sketch
 from lmcli.report import RESIDUAL_KEYS, Record
+from lmcli.sample.rows import Rows
 
 _QUARTILES = np.linspace(0, 1, 5)
 

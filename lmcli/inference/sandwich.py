@@ -1,44 +1,45 @@
 """Robust covariances. Each is a meat: a sum over rows of products of scores, in the orthonormal basis."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.basis import Basis
-from lmcli.core.block import Block
-from lmcli.core.covariance import Covariance
 from lmcli.errors import LmfitError, Unfittable, counted
-from lmcli.frozen import frozen
-from lmcli.model.model import Model
-from lmcli.model.rows import Rows
+from lmcli.estimators.model import Model
+from lmcli.linalg.basis import Basis
+from lmcli.linalg.block import Block
+from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
 from lmcli.report import Note
+from lmcli.sample.rows import Rows
 
 MOST_LAGS = 100_000
 _LEVERAGE_POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class _Heteroskedastic:
     meat: Floats
-    blind: Floats | float
-    blind_rows: int
+    undefined: Floats | float
+    undefined_rows: int
 
     @classmethod
-    def of(cls, basis: Basis, sigma: float, power: float, block: Block, _: Rows) -> "_Heteroskedastic":
+    def of(cls, basis: Basis, sigma: float, power: float, block: Block, _: Rows) -> _Heteroskedastic:
         rows = basis.project(block)
         factor = rows.score_factor(sigma)
         if not power:
             return cls(rows.gram(factor), 0.0, 0)
         room = 1 - basis.leverage(rows)
         exact = room == 0
-        blind = rows.gram(exact * np.sqrt(rows.weights)) if exact.any() else 0.0
-        return cls(rows.gram(np.where(exact, 0.0, factor / room**power)), blind, int(exact.sum()))
+        undefined = rows.gram(exact * np.sqrt(rows.weights)) if exact.any() else 0.0
+        return cls(rows.gram(np.where(exact, 0.0, factor / room**power)), undefined, int(exact.sum()))
 
-    def merge(self, later: "_Heteroskedastic") -> "_Heteroskedastic":
-        return _Heteroskedastic(self.meat + later.meat, self.blind + later.blind, self.blind_rows + later.blind_rows)
+    def merge(self, later: _Heteroskedastic) -> _Heteroskedastic:
+        return _Heteroskedastic(
+            self.meat + later.meat, self.undefined + later.undefined, self.undefined_rows + later.undefined_rows
+        )
 
 
 def _bartlett(scores: Floats, lags: int) -> Floats:
@@ -49,7 +50,7 @@ def _bartlett(scores: Floats, lags: int) -> Floats:
     return meat
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class _Autocorrelated:
     """Keeps the scores at each end, which pair with those of the neighbouring blocks."""
 
@@ -59,12 +60,12 @@ class _Autocorrelated:
     tail: Floats
 
     @classmethod
-    def of(cls, basis: Basis, sigma: float, lags: int, block: Block, _: Rows) -> "_Autocorrelated":
+    def of(cls, basis: Basis, sigma: float, lags: int, block: Block, _: Rows) -> _Autocorrelated:
         rows = basis.project(block)
         scores = rows.scaled(rows.score_factor(sigma))
         return cls(lags, _bartlett(scores, lags), scores[:lags].copy(), scores[max(0, len(scores) - lags) :].copy())
 
-    def merge(self, later: "_Autocorrelated") -> "_Autocorrelated":
+    def merge(self, later: _Autocorrelated) -> _Autocorrelated:
         lags, seam = self.lags, np.concatenate([self.tail, later.head])
         across = _bartlett(seam, lags) - _bartlett(self.tail, lags) - _bartlett(later.head, lags)
         head, tail = np.concatenate([self.head, later.head]), np.concatenate([self.tail, later.tail])
@@ -93,10 +94,10 @@ def covariance_of(model: Model, errors: StandardErrors) -> tuple[Covariance, lis
     basis = Basis.of(fit, model.layout)
     sums = model.fold(partial(_Heteroskedastic.of, basis, fit.sigma, _LEVERAGE_POWERS[kind]))
     robust = replace(plain, meat=basis.lifted(sums.meat) * (correction if kind == "hc1" else 1))
-    if not sums.blind_rows:
+    if not sums.undefined_rows:
         return robust, []
     message = (
-        f"Leverage is 1 in {counted(sums.blind_rows, 'row')}, where {kind.upper()} is undefined. "
+        f"Leverage is 1 in {counted(sums.undefined_rows, 'row')}, where {kind.upper()} is undefined. "
         "Errors that depend on such a row are left empty."
     )
-    return replace(robust, blind=basis.lifted(np.asarray(sums.blind))), [Note("leverage_one", message)]
+    return replace(robust, undefined=basis.lifted(np.asarray(sums.undefined))), [Note("leverage_one", message)]

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.core.covariance import Covariance
-from lmcli.core.distributions import f_p_value, t_critical, t_p_value
-from lmcli.core.fit import EPSILON, Fit
 from lmcli.errors import listed
-from lmcli.model.model import Model
+from lmcli.estimators.model import Model
+from lmcli.linalg.covariance import Covariance
+from lmcli.linalg.distributions import f_p_value, t_critical, t_p_value
+from lmcli.linalg.fit import EPSILON, Fit
 from lmcli.report import Note, Record, record, records
 
 # A column with this variance inflation is within one part in 10,000 of a combination of the others.
@@ -31,12 +31,14 @@ def estimate_columns(estimates: Floats, errors: Floats, df: int, level: float) -
 
 
 def variance_inflation(fit: Fit) -> Floats:
-    return np.square(fit.spreads * fit.unit_errors)
+    return np.square(fit.centred_lengths * fit.unit_errors)
 
 
 def _total_norm(model: Model) -> float:
     effects = model.blocks.effects
-    return float(effects.spreads[-1]) if effects else math.hypot(model.fit.explained_norm, model.fit.residual_norm)
+    return (
+        float(effects.centred_lengths[-1]) if effects else math.hypot(model.fit.explained_norm, model.fit.residual_norm)
+    )
 
 
 def coefficient_table(model: Model, covariance: Covariance, level: float) -> list[Record]:
@@ -48,7 +50,10 @@ def coefficient_table(model: Model, covariance: Covariance, level: float) -> lis
     return records(
         term=model.design.names,
         **estimate_columns(estimates, errors, covariance.df, level),
-        std_estimate=centred * estimates * (effects.spreads[:-1] if effects else fit.spreads) / _total_norm(model),
+        std_estimate=centred
+        * estimates
+        * (effects.centred_lengths[:-1] if effects else fit.centred_lengths)
+        / _total_norm(model),
         vif=centred * variance_inflation(fit),
     )
 

@@ -23,7 +23,7 @@ class Axis:
     high: float
 
     @classmethod
-    def covering(cls, *parts: ArrayLike) -> "Axis":
+    def covering(cls, *parts: ArrayLike) -> Axis:
         values = np.concatenate([np.asarray(part, dtype=float) for part in parts])
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
@@ -34,7 +34,7 @@ class Axis:
 
     def share(self, values: ArrayLike) -> Floats:
         """Where values fall, from 0 at the low end to 1 at the high end."""
-        return np.asarray(np.subtract(values, self.low) / (self.high - self.low), dtype=float)
+        return np.asarray((np.asarray(values, dtype=float) - self.low) / (self.high - self.low))
 
     def ticks(self, most: int, characters: float = math.inf) -> dict[str, float]:
         """Round numbers and their shares: no more than `most`, and few enough to fit in `characters`."""

@@ -1,6 +1,7 @@
 """Draw a Figure as text."""
 
 import textwrap
+from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
 import numpy as np
@@ -9,7 +10,6 @@ from uniplot import plot_to_string
 
 from lmcli.arrays import Floats
 from lmcli.figure import Figure, Intervals, Label, Scatter
-from lmcli.frozen import frozen
 from lmcli.plots.layout import CONTOUR_NAME, Axis, heights, in_rows, interval_axis, scatter_axes, visible
 
 _GUTTER = 3
@@ -18,7 +18,7 @@ _PANEL_WIDTH = 100
 _MANY_POINTS = 200
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class _Ink:
     unicode: str
     ascii: str
@@ -44,7 +44,7 @@ _INKS = {
 }
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class _Pen:
     colour: bool
     unicode: bool
@@ -120,7 +120,7 @@ class _Canvas:
         return self.rows - 1 - _index(y, self.rows), _index(x, self.columns)
 
     def stamp(self, x: Floats, y: Floats, role: str) -> None:
-        for row, column in map(self.locate, x.tolist(), y.tolist()):
+        for row, column in map(self.locate, x.tolist(), y.tolist(), strict=False):
             self.cells[row][column] = self.pen.mark(role), role
 
     def plot(self, x: Floats, y: Floats, role: str, characters: str) -> None:

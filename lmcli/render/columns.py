@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from lmcli.options import Output
-from lmcli.render.table import Column, estimate, number, p_value, stars, statistic
+from lmcli.render.table import TableColumn, estimate, number, p_value, stars, statistic
 from lmcli.report import Record
 
 _Format = Callable[[float | None, int], str]
@@ -27,23 +27,25 @@ HEADINGS: dict[str, tuple[str, _Format]] = {
 }
 
 
-def columns_of(heading: str, names: list[str], rows: list[Record], keys: list[str], output: Output) -> list[Column]:
+def columns_of(
+    heading: str, names: list[str], rows: list[Record], keys: list[str], output: Output
+) -> list[TableColumn]:
     """`t` and `F` both show the statistic; `interval` and `stars` are what they say."""
-    columns = [Column(heading, names, "text")]
+    columns = [TableColumn(heading, names, "text")]
     for key in keys:
         if key == "interval":
             low, high = ([estimate(row[end], output.digits) for row in rows] for end in ("conf_low", "conf_high"))
-            columns += [Column(f"{100 * output.level:g}% interval", low), Column("", high, joined=True)]
+            columns += [TableColumn(f"{100 * output.level:g}% interval", low), TableColumn("", high, joined=True)]
         elif key == "stars":
-            columns.append(Column("", [stars(row["p_value"]) for row in rows], "stars"))
+            columns.append(TableColumn("", [stars(row["p_value"]) for row in rows], "stars"))
         else:
             title, written = HEADINGS.get(key, (key, statistic))
             cells = [written(row[key if key in HEADINGS else "statistic"], output.digits) for row in rows]
-            columns.append(Column(title, cells, "p" if key == "p_value" else "number"))
+            columns.append(TableColumn(title, cells, "p" if key == "p_value" else "number"))
     return columns
 
 
-def listing(heading: str, key: str, rows: list[Record], keys: list[str], output: Output) -> list[Column]:
+def listing(heading: str, key: str, rows: list[Record], keys: list[str], output: Output) -> list[TableColumn]:
     return columns_of(heading, [str(row[key]) for row in rows], rows, keys, output)
 
 

@@ -63,7 +63,7 @@ class Destination:
                 view = view[self.file.write(view) :]
             self.file.flush()
 
-    def __enter__(self) -> "Destination":
+    def __enter__(self) -> Destination:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from lmcli.render.table import MISSING, Column, Table, in_prose, spans
+from lmcli.render.table import MISSING, Table, TableColumn, in_prose, spans
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi"
 _CAPITAL_GREEK = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
@@ -53,15 +53,15 @@ def _number(cell: str, padding: str) -> str:
     return f"${digits.replace(',', '{,}')}{power}{bracket}${marks}{filler}"
 
 
-def _cells(column: Column) -> list[str]:
+def _cells(column: TableColumn) -> list[str]:
     if column.numeric:
-        return list(map(_number, column.cells, column.paddings()))
+        return list(map(_number, column.cells, column.paddings(), strict=False))
     if column.kind == "stars":
         return [f"$^{{{cell}}}$" if cell else "" for cell in column.cells]
     return list(map(_text, column.cells))
 
 
-def _alignment(column: Column) -> str:
+def _alignment(column: TableColumn) -> str:
     if column.numeric:
         return r"r@{\hspace{2em}}" if any(cell.endswith("*") for cell in column.cells) else "r"
     if column.kind == "stars":
@@ -69,7 +69,7 @@ def _alignment(column: Column) -> str:
     return r"p{0.3\linewidth}" if max(map(len, column.cells), default=0) > _LONGEST_UNWRAPPED else "l"
 
 
-def _heading(span: list[Column]) -> str:
+def _heading(span: list[TableColumn]) -> str:
     text = _text(span[0].heading)
     return rf"\multicolumn{{{len(span)}}}{{c}}{{{text}}}" if span[0].numeric else text
 

@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.data.cells import bytes_of, offsets_of
-from lmcli.data.frame import Arrow
-from lmcli.data.part import Part
-from lmcli.data.passthrough import Passthrough
-from lmcli.frozen import frozen
+from lmcli.readers.cells.shapes import bytes_of, offsets_of
+from lmcli.readers.frame import Arrow
+from lmcli.readers.part import Part
+from lmcli.readers.passthrough import Passthrough
 from lmcli.render.destination import Destination
 from lmcli.report import defined
 
@@ -90,7 +90,7 @@ def _payload(lines: Arrow) -> Any:
     return lines.buffers()[2][offsets[0] : offsets[-1]] if len(lines) else pa.py_buffer(b"")
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class RowFormat:
     """`encode` runs in the workers, so that turning numbers into text uses every core."""
 

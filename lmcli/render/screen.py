@@ -21,7 +21,7 @@ class Screen(NamedTuple):
     encoding: str = "utf-8"
 
     @classmethod
-    def of(cls, stream: TextIO) -> "Screen":
+    def of(cls, stream: TextIO) -> Screen:
         # Python writes UTF-8 even in the C locale, but the terminal there may not read it.
         ascii_locale = locale.getencoding().lower() in ("ascii", "us-ascii", "ansi_x3.4-1968")
         screen = cls(encoding="ascii" if ascii_locale else stream.encoding)
@@ -31,7 +31,7 @@ class Screen(NamedTuple):
         return screen._replace(width=max(40, shutil.get_terminal_size().columns), colour=colour)
 
     @classmethod
-    def of_output(cls, path: str | None) -> "Screen":
+    def of_output(cls, path: str | None) -> Screen:
         return cls() if path else cls.of(sys.stdout)
 
     @property

@@ -6,7 +6,7 @@ from lmcli.errors import listed
 from lmcli.options import Output
 from lmcli.render import captions
 from lmcli.render.columns import HEADINGS, extra_keys
-from lmcli.render.table import Column, Table, estimate, number, stars
+from lmcli.render.table import Table, TableColumn, estimate, number, stars
 from lmcli.report import Record, result_name
 
 _STATISTICS = {
@@ -58,12 +58,12 @@ def table(results: list[Record], output: Output) -> Table:
     absorbed = list(dict.fromkeys(entry["term"] for result in results for entry in result["absorbed"]))
     statistics = {key: name for key, name in _STATISTICS.items() if any(key in result["fit"] for result in results)}
     names = [name for term, _ in terms for name in (term, "", *(f"  {HEADINGS[key][0]}" for key in extras))]
-    columns = [Column("", [*names, *(f"Absorbed: {name}" for name in absorbed), *statistics.values()], "text")]
+    columns = [TableColumn("", [*names, *(f"Absorbed: {name}" for name in absorbed), *statistics.values()], "text")]
     for index, (result, by_term) in enumerate(zip(results, found, strict=True), 1):
         cells = [cell for term in terms for cell in _coefficient_cells(by_term.get(term), extras, output.digits)]
         cells += ["yes" if any(entry["term"] == name for entry in result["absorbed"]) else "no" for name in absorbed]
         cells += [number(result["fit"][key], output.digits) if key in result["fit"] else "" for key in statistics]
-        columns.append(Column(f"({index})", cells))
+        columns.append(TableColumn(f"({index})", cells))
     responses = dict.fromkeys(result["formula"].partition("~")[0].strip() for result in results)
     title = result_name(results[0] | {"formula": f"Models of {listed(responses)}"})
     return Table(title, columns, captions.rows(results[0]), _lines(results), rules=(len(names),) if names else ())

@@ -3,18 +3,17 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from lmcli.errors import printable
-from lmcli.frozen import frozen
 
 MISSING = "-"
 _FRACTION = re.compile(r"\.\d+")
 
 
-@frozen
-class Column:
+@dataclass(frozen=True, eq=False)
+class TableColumn:
     """Numbers line up at the decimal point, and p-values at the right. Stars stay with the column before them."""
 
     heading: str
@@ -39,12 +38,12 @@ class Column:
         ]
 
 
-@frozen
+@dataclass(frozen=True, eq=False)
 class Table:
     """A rule comes before each row in `rules`. Lines may break at runs of three spaces."""
 
     title: str
-    columns: list[Column]
+    columns: list[TableColumn]
     aside: str = ""
     lines: list[str] = field(default_factory=list)
     rules: tuple[int, ...] = ()
@@ -53,7 +52,7 @@ class Table:
     def caption(self) -> str:
         return f"{self.title} ({self.aside})" if self.aside else self.title
 
-    def spelled(self, spell: Callable[[str], str] = printable) -> "Table":
+    def spelled(self, spell: Callable[[str], str] = printable) -> Table:
         """With each text in a form that is safe to show."""
         columns = [
             replace(c, heading=spell(c.heading), cells=c.cells if c.numeric else list(map(spell, c.cells)))
@@ -62,9 +61,9 @@ class Table:
         return Table(spell(self.title), columns, spell(self.aside), list(map(spell, self.lines)), self.rules)
 
 
-def spans(columns: list[Column]) -> list[list[Column]]:
+def spans(columns: list[TableColumn]) -> list[list[TableColumn]]:
     """The columns under each heading."""
-    found: list[list[Column]] = []
+    found: list[list[TableColumn]] = []
     for column in columns:
         if column.joined:
             found[-1].append(column)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from lmcli.render.screen import Screen
-from lmcli.render.table import Column, Table, spans
+from lmcli.render.table import Table, TableColumn, spans
 
 _GAP = "  "
 _NARROWEST_NAMES = 11
@@ -25,7 +25,7 @@ def _padded(text: str, width: int, right: bool = False) -> str:
     return fill + text if right else text + fill
 
 
-def _aligned(column: Column) -> list[str]:
+def _aligned(column: TableColumn) -> list[str]:
     cells = column.cells
     if column.kind == "number":
         wholes = [match.end() if (match := _WHOLE_PART.match(cell)) else 0 for cell in cells]
@@ -40,7 +40,7 @@ def _aligned(column: Column) -> list[str]:
     return [_padded(cell, width, right=column.kind == "p") for cell in cells]
 
 
-def _strips(columns: list[Column]) -> list[list[str]]:
+def _strips(columns: list[TableColumn]) -> list[list[str]]:
     """Each heading over its columns, as lines of equal width. Stars stay with what they mark."""
     strips: list[list[str]] = []
     for span in spans(columns):

@@ -3,7 +3,7 @@
 from lmcli.options import Output
 from lmcli.render import captions, findings, side_by_side
 from lmcli.render.columns import columns_of, extra_keys, listing
-from lmcli.render.table import Column, Table, number, p_value
+from lmcli.render.table import Table, TableColumn, number, p_value
 from lmcli.report import Record, Report, result_name
 
 
@@ -73,10 +73,12 @@ def _means(result: Record, output: Output) -> list[Table]:
 def _diagnose(result: Record, output: Output) -> list[Table]:
     found = findings.of(result, output.digits)
     columns = [
-        Column("", [finding.name for finding in found], "text"),
-        Column("Value", [number(finding.value, output.digits) for finding in found]),
-        Column("p", [p_value(finding.p, output.digits) if finding.p is not None else "" for finding in found], "p"),
-        Column("Size", [finding.size for finding in found], "text"),
+        TableColumn("", [finding.name for finding in found], "text"),
+        TableColumn("Value", [number(finding.value, output.digits) for finding in found]),
+        TableColumn(
+            "p", [p_value(finding.p, output.digits) if finding.p is not None else "" for finding in found], "p"
+        ),
+        TableColumn("Size", [finding.size for finding in found], "text"),
     ]
     readings = [f"{'!' if finding.concern else ' '} {finding.reading}" for finding in found if finding.reading]
     tables = [
@@ -104,7 +106,7 @@ def _score(result: Record, output: Output) -> list[Table]:
     return [
         Table(
             result["formula"],
-            [Column("", list(names.values()), "text"), Column("Value", values)],
+            [TableColumn("", list(names.values()), "text"), TableColumn("Value", values)],
             captions.rows(result),
         )
     ]

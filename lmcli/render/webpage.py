@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from html import escape
 
-from lmcli.render.table import Column, Table, in_prose, spans
+from lmcli.render.table import Table, TableColumn, in_prose, spans
 
 _STYLE = """\
 .lmfit { font-family: system-ui, sans-serif; margin: 2em; max-width: 60em; }
@@ -24,13 +24,13 @@ def _number(cell: str, padding: str) -> str:
     return f'<td class="number"{attribute}>' + re.sub(r"\*+", r"<sup>\g<0></sup>", escape(cell)) + "</td>"
 
 
-def _cells(column: Column) -> list[str]:
+def _cells(column: TableColumn) -> list[str]:
     if column.numeric:
-        return list(map(_number, column.cells, column.paddings()))
+        return list(map(_number, column.cells, column.paddings(), strict=False))
     return [f"<td>{escape(cell)}</td>" for cell in column.cells]
 
 
-def _heading(span: list[Column]) -> str:
+def _heading(span: list[TableColumn]) -> str:
     kind = ' class="number"' if span[0].numeric else ""
     width = f' colspan="{len(span)}"' if len(span) > 1 else ""
     return f"<th{kind}{width}>{escape(span[0].heading)}</th>"

@@ -52,7 +52,7 @@ class Command:
     needs: tuple[str, ...] = ()  # packages, without which it is skipped
     piped: Data | None = None
     writes: str | None = None  # the CSV file that holds its answer, if standard output does not
-    after: "Command | None" = None  # run once beforehand, untimed
+    after: Command | None = None  # run once beforehand, untimed
 
     def inputs(self) -> list[Data]:
         return [item for item in (*self.arguments, self.piped) if isinstance(item, Data)]

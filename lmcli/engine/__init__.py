@@ -1,0 +1,1 @@
+"""Passes over the input: scheduling them, and keeping rows between them."""

@@ -1,0 +1,1 @@
+"""From a sample to an Estimate, and from an Estimate to a saved model."""

@@ -1,0 +1,1 @@
+"""The ways in which numbers, logicals and dates are written as text."""

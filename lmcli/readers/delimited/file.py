@@ -1,0 +1,87 @@
+"""A delimited text file: its header, and its rows cut into parts."""
+
+from collections.abc import Iterator, Sequence
+
+from lmcli.errors import LmfitError
+from lmcli.options import Reading
+from lmcli.readers.decode import Decoder
+from lmcli.readers.delimited import records
+from lmcli.readers.delimited.dialect import MOST_LINES_ABOVE, Dialect, sniff
+from lmcli.readers.delimited.footer import Footer, footer_span
+from lmcli.readers.delimited.part import CsvLayout, CsvPart
+from lmcli.readers.header import Header
+from lmcli.readers.streams import Origin, WholeLines
+
+PART_BYTES = 4 << 20
+PART_ROWS = 1 << 17
+_HEAD_BYTES = 1 << 16
+_HEAD_LINES = 8
+
+
+def _part_size(row_bytes: float, columns: int) -> int:
+    """Each part costs something for each column, and more for its triangle, so wide files get larger parts."""
+    usual = min(PART_BYTES, row_bytes * PART_ROWS)
+    wide = min(3 * PART_BYTES, row_bytes * 32 * columns)
+    very_wide = min(8 * PART_BYTES, row_bytes * 2 * columns)
+    return int(max(1, usual, wide, very_wide))
+
+
+class CsvFile:
+    def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading, like: CsvFile | None) -> None:
+        """`like` is an earlier file, whose layout this one has if it starts with the same bytes."""
+        self.origin, self.encoding = origin, reading.encoding
+        head, complete = self._head(_HEAD_LINES + (reading.skip or 0))
+        origin.refuse_binary(head)
+        if like and not reading.no_header and like.starts(head):
+            self.dialect: Dialect = like.dialect
+            self.header: Header = like.header
+        else:
+            self.dialect = sniff(head, complete, wanted, reading, origin.name)
+            self.header = Header(self.dialect.names)
+            if not complete and not any(map(self.header.matches, wanted)):
+                self.dialect = sniff(*self._head(MOST_LINES_ABOVE + _HEAD_LINES), wanted, reading, origin.name)
+                self.header = Header(self.dialect.names)
+        self._start, self._complete = head[len(self.dialect.preamble) :], complete
+
+    def starts(self, head: bytes) -> bool:
+        return head.startswith(self.dialect.preamble) and self.dialect.preamble.endswith((b"\n", b"\r"))
+
+    def _head(self, lines: int) -> tuple[bytes, bool]:
+        head = b""
+        with self.origin.text(self.encoding) as (stream, _):
+            while more := stream.read(max(_HEAD_BYTES, len(head))):
+                head += more
+                breaks = records.count_lines(head)
+                if len(more) >= _HEAD_BYTES and (breaks > lines or b"\0" in head[:1024]):
+                    return head, False
+                if len(head) > records.LONGEST_ROW * (breaks + 1):
+                    limit = records.LONGEST_ROW >> 20
+                    raise LmfitError(f"The limit for a row is {limit} MiB, and {self.origin.name} has a longer one.")
+        return head, True
+
+    def sample(self, positions: dict[str, int], decoder: Decoder) -> CsvPart:
+        rows, dialect = self._start, self.dialect
+        end = footer_span(rows, dialect)[0] if self._complete else records.last_row_start(rows, dialect.separators)
+        return CsvPart(layout=CsvLayout.of(dialect, positions, decoder), data=rows[:end])
+
+    def parts(self, layout: CsvLayout) -> Iterator[CsvPart]:
+        dialect, origin = self.dialect, self.origin
+        row_bytes = len(self._start) / (1 + records.count_lines(self._start))
+        size = _part_size(row_bytes, len(layout.positions))
+        as_stored = not (origin.spool or origin.compression or self.encoding)
+        offset = len(dialect.preamble)
+        with origin.text(self.encoding) as (stream, raw):
+            start = b""
+            while len(start) < offset and (more := stream.read(offset - len(start))):
+                start += more
+            lines = WholeLines(raw) if as_stored else stream
+            for data, last, quotes in records.chunks(lines, start[offset:], size, dialect.separators):
+                progress = raw.tell() / origin.size if origin.size else None
+                cut, end = footer_span(data, dialect) if last else (len(data), len(data))
+                rows = data[:cut]
+                stored = (origin.path, offset, len(rows)) if as_stored else None
+                yield CsvPart(layout=layout, data=rows, last=last, quotes=quotes, stored=stored, progress=progress)
+                for kind, tail in ((Footer, data[cut:end]), (CsvPart, data[end:])):
+                    if tail:
+                        yield kind(layout=layout, data=tail, last=True, progress=progress)
+                offset += len(data)

@@ -1,0 +1,198 @@
+"""Decoded columns of one part of the input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmcli.arrays import Floats, Integers, Mask, taken
+
+Kind = Literal["number", "logical", "text", "date", "timestamp"]
+# pyarrow has no type annotations.
+Arrow = Any
+
+
+def one_array(chunks: Arrow) -> Arrow:
+    """`combine_chunks` would copy a lone chunk too."""
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
+def codes_of(indices: Arrow) -> Integers:
+    """Arrow's indices, with -1 for each that is null."""
+    codes: Integers = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+    return codes
+
+
+@dataclass(frozen=True, eq=False)
+class Need:
+    """What a column is read for. Text always gives labels; other kinds give either or both."""
+
+    values: bool = False
+    labels: bool = False
+    # A saved model fixes the kind; otherwise the cells decide.
+    kind: Kind | None = None
+    # Labels that will only be coded once over all rows, so that a part need not find its own distinct ones.
+    as_ids: bool = False
+
+    def __or__(self, other: Need) -> Need:
+        either = self.values or other.values, self.labels or other.labels, self.kind or other.kind
+        return Need(*either, self.as_ids and other.as_ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Rows as positions in a list of distinct names, some perhaps unused. -1 is missing."""
+
+    codes: Integers
+    names: Arrow
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, texts: Arrow) -> Labels:
+        encoded = texts.dictionary_encode()
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
+        return cls(codes_of(encoded.indices), encoded.dictionary)
+
+    @classmethod
+    def of_ids(cls, ids: Arrow) -> Labels:
+        """Whole numbers as names, one for each row, so they may repeat until all parts are coded together."""
+        return cls(np.arange(len(ids), dtype=np.int32), ids)
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence[Labels]) -> Labels:
+        names = [piece.names for piece in pieces]
+        if len({found.type for found in names}) > 1:
+            common = pa.int64() if all(pa.types.is_signed_integer(found.type) for found in names) else pa.string()
+            names = [found.cast(common) for found in names]
+        known = cls.of(pa.chunked_array(names))
+        places = np.split(known.codes, np.cumsum([len(piece.names) for piece in pieces[:-1]], dtype=int))
+        codes = [piece.lookup(place, -1) for piece, place in zip(pieces, places, strict=True)]
+        return cls(np.concatenate(codes), known.names, pieces[0].ordered)
+
+    def lookup(self, table: np.ndarray, missing: float) -> Any:
+        """Each row's entry in a table that has one for each name."""
+        return np.concatenate([table, np.array([missing], dtype=table.dtype)]).take(self.codes)
+
+    def renamed(self, names: Arrow) -> Labels:
+        """Give each name another. Names that become equal merge, and null ones go missing."""
+        merged = Labels.of(names)
+        return Labels(self.lookup(merged.codes, -1), merged.names, self.ordered)
+
+    def take(self, rows: Integers | slice) -> Labels:
+        return Labels(taken(self.codes, rows), self.names, self.ordered)
+
+    def used(self) -> Mask:
+        used = np.zeros(len(self.names) + 1, dtype=bool)
+        # Indexing by shorter integers takes twice as long.
+        used[self.codes.astype(np.intp)] = True
+        return used[:-1]
+
+    def compacted(self) -> Labels:
+        used = self.used()
+        if used.all():
+            return self
+        places = np.cumsum(used, dtype=np.int32) - 1
+        return Labels(self.lookup(places, -1), self.names.filter(used), self.ordered)
+
+    def texts(self) -> Arrow:
+        return self.names.take(pa.array(self.codes, mask=self.codes < 0))
+
+    def crossed(self, other: Labels) -> Labels:
+        """A label for each pair of labels: the two, joined by a character that text does not hold."""
+        pairs = self.codes.astype(np.int64) * len(other.names) + other.codes
+        cells = Labels.of(pa.array(pairs, mask=(self.codes < 0) | (other.codes < 0)))
+        first, second = np.divmod(cells.names.to_numpy(), max(1, len(other.names)))
+        names = pc.binary_join_element_wise(self.names.take(first), other.names.take(second), JOINER)
+        return Labels(cells.codes, names)
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.codes.nbytes + self.names.get_total_buffer_size())
+
+
+JOINER = "\0"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`values` are NaN where missing. `finite` promises that none is missing or infinite."""
+
+    kind: Kind
+    values: Floats | None = None
+    labels: Labels | None = None
+    finite: bool = False
+    # Whether `NA` was taken as missing in a text column, with no --na to say so.
+    assumed_na: bool = False
+    total: float = 0.0
+    # For timestamps with a zone: the seconds to add to each value to get its local clock.
+    utc_offsets: Floats | None = None
+
+    def missing(self) -> Mask | None:
+        if self.finite:
+            return None
+        if self.values is not None:
+            return np.isnan(self.values)
+        assert self.labels is not None
+        return self.labels.codes < 0
+
+    def take(self, rows: Integers | slice) -> Column:
+        values = None if self.values is None else taken(self.values, rows)
+        offsets = None if self.utc_offsets is None else taken(self.utc_offsets, rows)
+        return replace(self, values=values, labels=self.labels and self.labels.take(rows), utc_offsets=offsets)
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence[Column]) -> Column:
+        values = [piece.values for piece in pieces if piece.values is not None]
+        labels = [piece.labels for piece in pieces if piece.labels is not None]
+        return cls(
+            pieces[0].kind,
+            np.concatenate(values) if values else None,
+            Labels.concatenate(labels) if labels else None,
+            all(piece.finite for piece in pieces),
+            any(piece.assumed_na for piece in pieces),
+            utc_offsets=_joined_offsets(pieces),
+        )
+
+
+def _joined_offsets(pieces: Sequence[Column]) -> Floats | None:
+    if all(piece.utc_offsets is None for piece in pieces):
+        return None
+    return np.concatenate([np.zeros(np.size(p.values)) if p.utc_offsets is None else p.utc_offsets for p in pieces])
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Columns by the names that the command line used for them."""
+
+    size: int
+    columns: dict[str, Column]
+    # Each row's place in the part it was read from, once rows have been taken out.
+    places: Integers | None = None
+    # The part's number, and the rows before it, which are known from the second pass on.
+    number: int = 0
+    start: int = 0
+    # The sums of a text file's number columns, by which a row of totals is known.
+    sums: dict[str, float] | None = None
+
+    @property
+    def positions(self) -> Integers:
+        return np.arange(self.size) if self.places is None else self.places
+
+    @property
+    def nbytes(self) -> int:
+        stored = (
+            part for column in self.columns.values() for part in (column.values, column.labels, column.utc_offsets)
+        )
+        return sum(part.nbytes for part in stored if part is not None)
+
+    def take(self, rows: Integers | slice) -> Frame:
+        places = taken(self.positions, rows)
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, size=len(places), columns=columns, places=places)
+
+    def where(self, keep: Mask) -> Frame:
+        return self if keep.all() else self.take(np.flatnonzero(keep))

@@ -1,0 +1,205 @@
+"""Which rows of a frame a model uses, and their variables' values."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lmcli.arrays import Floats, Integers, Mask
+from lmcli.errors import ROW, RowError, counted, listed
+from lmcli.formula.evaluate import Evaluator, references
+from lmcli.formula.scope import State
+from lmcli.formula.tree import Node, written_name
+from lmcli.formula.values import Numeric, Value
+from lmcli.readers.frame import Frame, Labels
+from lmcli.report import Note, Record
+
+# The most numbers that one block may hold.
+BLOCK_CELLS = 1 << 21
+_DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "np.log": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    read: int = 0
+    filtered: int = 0
+    used: int = 0
+    zero_weight: int = 0
+    singletons: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    # Text columns in which `NA` was taken as missing.
+    assumed_na: frozenset[str] = frozenset()
+
+    def merge(self, later: Counts) -> Counts:
+        return Counts(
+            self.read + later.read,
+            self.filtered + later.filtered,
+            self.used + later.used,
+            self.zero_weight + later.zero_weight,
+            self.singletons + later.singletons,
+            self.missing + later.missing,
+            self.assumed_na | later.assumed_na,
+        )
+
+    @property
+    def dropped(self) -> int:
+        return self.read - self.filtered - self.used
+
+    def record(self) -> Record:
+        return {"read": self.read, "used": self.used, "filtered": self.filtered, "dropped": self.dropped}
+
+    def notes(self) -> list[Note]:
+        if not self.dropped:
+            return []
+        where = listed(f"{name} ({count:,})" for name, count in self.missing.most_common())
+        causes = [
+            ("rows_dropped", self.dropped - self.zero_weight - self.singletons, f"with missing values in {where}"),
+            ("zero_weights", self.zero_weight, "with zero weight"),
+            ("singletons", self.singletons, "alone in an absorbed group (singletons)"),
+        ]
+        return [Note(code, f"Dropped {counted(count, 'row')} {cause}.") for code, count, cause in causes if count]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The usable rows of a frame. `chosen` says which they are, if not all of them."""
+
+    frame: Frame
+    size: int
+    values: dict[str, Value]
+    # Clusters and absorbed factors, by label.
+    groups: dict[str, Labels]
+    weights: Floats | None = None
+    chosen: Integers | None = None
+    # With absorbed effects, codes that hold over all rows: of their factors, then of the clusters and their cells.
+    absorbed: tuple[Integers, ...] = ()
+    precise: bool = False
+
+    @property
+    def positions(self) -> Integers:
+        """Each row's place in its part."""
+        return self.frame.positions if self.chosen is None else self.frame.positions[self.chosen]
+
+    def take(self, rows: Integers | slice) -> Rows:
+        chosen = (np.arange(self.size) if self.chosen is None else self.chosen)[rows]
+        return Rows(
+            self.frame,
+            len(chosen),
+            {label: value.take(rows) for label, value in self.values.items()},
+            {label: labels.take(rows) for label, labels in self.groups.items()},
+            None if self.weights is None else self.weights[rows],
+            chosen,
+            tuple(codes[rows] for codes in self.absorbed),
+            self.precise,
+        )
+
+    def where(self, keep: Mask) -> Rows:
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def slices(self, width: int) -> Iterator[Rows]:
+        """Pieces whose blocks stay small, however wide the design. None is empty."""
+        count = -(-self.size // max(BLOCK_CELLS // width, 4 * width))
+        for index in range(count):
+            yield self if count == 1 else self.take(slice(index * self.size // count, (index + 1) * self.size // count))
+
+
+def refuse_infinite(node: Node, value: Numeric, positions: Integers, frame: Frame) -> None:
+    """`value` has no missing rows left, so any NaN was made by the formula."""
+    if value.finite or (finite := np.isfinite(value.values)).all():
+        return
+    row = int(np.argmin(finite.reshape(len(finite), -1).all(axis=1)))
+    what = "NaN" if np.isnan(value.values[row]).any() else "infinite"
+    source = int(np.searchsorted(frame.positions, positions[row]))
+    columns = {name.text: frame.columns[name.text] for name, _ in references(node) if name.text in frame.columns}
+    inputs = {name: column.values[source] for name, column in columns.items() if column.values is not None}
+    cause = "" if node.kind == "name" else listed(f"{name} = {number:g}" for name, number in inputs.items())
+    conditions = [f"abs({written_name(name)}) < Inf" for name, number in inputs.items() if np.isinf(number)]
+    conditions += [f"{call.args[0].label} {_DOMAINS[call.text]}" for call in node.walk() if call.is_call(*_DOMAINS)]
+    example = f", as in --where '{conditions[0]}'" if conditions else ""
+    message = (
+        f"{node.label} is {what} in {ROW}{cause and ', where ' + cause}. Leave such rows out with --where{example}."
+    )
+    raise RowError(message, "not_finite", int(positions[row]))
+
+
+@dataclass(frozen=True, eq=False)
+class Selector:
+    """Rows are dropped once, over all formulas, weights and clusters together."""
+
+    variables: tuple[Node, ...]
+    groups: tuple[Node, ...] = ()
+    where: Node | None = None
+    weights: Node | None = None
+    state: State = field(default_factory=dict)
+    where_state: State = field(default_factory=dict)
+    # With absorbed effects, by the start of each frame: its rows that are not singletons, and their codes.
+    absorbed: dict[int, tuple[Mask, tuple[Integers, ...]]] | None = None
+    cluster_sizes: tuple[int, ...] = ()
+
+    def filtered(self, frame: Frame) -> Frame:
+        if self.where is None:
+            return frame
+        condition = Evaluator(frame, self.where_state).column(self.where)
+        if not isinstance(condition, Numeric) or condition.kind != "logical":
+            raise self.where.error("--where needs a condition, as in 'x > 0' or 'city == \"Oslo\"'.")
+        return frame.where(condition.values == 1)
+
+    def rows(self, whole: Frame, precise: bool = False) -> tuple[Rows, Counts]:
+        frame = self.filtered(whole)
+        scope = Evaluator(frame, self.state, precise)
+        values = {node.label: scope.column(node) for node in self.variables}
+        groups = {node.label: scope.factor(node) for node in self.groups}
+        weights = None if self.weights is None else scope.numeric(self.weights)
+        labels = {label: group.labels for label, group in groups.items()}
+        rows = Rows(frame, frame.size, values, labels, weights.values if weights else None, precise=precise)
+        needed: list[tuple[Node, Value]] = [(node, values[node.label]) for node in self.variables]
+        needed += [(node, groups[node.label]) for node in self.groups]
+        needed += [(self.weights, weights)] if self.weights and weights else []
+        rows, missing = _complete(rows, needed)
+        complete = rows.size
+        if self.weights and rows.weights is not None:
+            _refuse_bad_weights(self.weights, rows, rows.weights)
+            rows = rows.where(rows.weights > 0)
+        for node in self.variables:
+            if isinstance(value := rows.values[node.label], Numeric) and not value.finite:
+                refuse_infinite(node, value, rows.positions, frame)
+        weighted = rows.size
+        if self.absorbed is not None and rows.size:
+            shared, codes = self.absorbed[frame.start]
+            rows = replace(rows.where(shared), absorbed=codes)
+        assumed = frozenset(name for name, column in frame.columns.items() if column.assumed_na and name in missing)
+        filtered = whole.size - frame.size
+        return rows, Counts(
+            whole.size, filtered, rows.size, complete - weighted, weighted - rows.size, missing, assumed
+        )
+
+
+def _complete(rows: Rows, needed: list[tuple[Node, Value]]) -> tuple[Rows, Counter[str]]:
+    """The rows with no missing value, and how many each column cost."""
+    blame: dict[str, Mask] = {}
+    for node, value in needed:
+        if (gaps := value.missing) is None or not gaps.any():
+            continue
+        unexplained = gaps
+        for name in (name.text for name, _ in references(node) if name.text in rows.frame.columns):
+            if (missing := rows.frame.columns[name].missing()) is not None:
+                blame[name] = blame.get(name, False) | (missing & gaps)
+                unexplained = unexplained & ~missing
+        blame[node.label] = blame.get(node.label, False) | unexplained
+    if not blame:
+        return rows, Counter()
+    counts = +Counter({name: int(np.count_nonzero(gaps)) for name, gaps in blame.items()})
+    return rows.where(~np.logical_or.reduce(list(blame.values()))), counts
+
+
+def _refuse_bad_weights(node: Node, rows: Rows, weights: Floats) -> None:
+    if (negative := weights < 0).any():
+        row = int(negative.argmax())
+        raise RowError(
+            f"The weight {node.label} is negative in {ROW}: {weights[row]:g}. "
+            f"Leave such rows out with --where '{node.label} >= 0'.",
+            "negative_weight",
+            int(rows.positions[row]),
+        )
+    refuse_infinite(node, Numeric(weights), rows.positions, rows.frame)
