@@ -82,3 +82,9 @@ class Output:
     standardized: bool = False
     vif: bool = False
     quiet: bool = False
+    table: str | None = None
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    # Each is TERM=Text.
+    label: tuple[str, ...] = ()
+    stars: tuple[float, ...] = (0.05, 0.01, 0.001)

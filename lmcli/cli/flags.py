@@ -154,6 +154,10 @@ report = together(
     option(
         "--digits", type=click.IntRange(1, 17), default=4, metavar="N", help="Significant digits in tables. Default: 4."
     ),
+    option("--table", metavar="NAME"),
+    option("--keep", metavar="REGEX", multiple=True),
+    option("--drop", metavar="REGEX", multiple=True),
+    option("--label", metavar="TERM=TEXT", multiple=True),
 )
 row_output = together(
     _format(ROW_FORMATS),

@@ -62,7 +62,8 @@ class _Scores:
         if self.sparse is None:
             return gram
         cross = self.sparse.T @ self.dense.T
-        return np.asarray(np.block([[(self.sparse.T @ self.sparse).toarray(), cross], [cross.T, gram]]))
+        whole: Floats = np.block([[(self.sparse.T @ self.sparse).toarray(), cross], [cross.T, gram]])
+        return whole
 
 
 def _combined(pieces: Sequence[_Scores]) -> _Scores:

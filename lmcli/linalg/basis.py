@@ -39,7 +39,8 @@ class Projected:
         if self.indicators is None:
             return gram
         cross = self.indicators.sums(scaled, factor)
-        return np.asarray(np.block([[self.indicators.gram(factor**2).toarray(), cross], [cross.T, gram]]))
+        whole: Floats = np.block([[self.indicators.gram(factor**2).toarray(), cross], [cross.T, gram]])
+        return whole
 
 
 @dataclass(frozen=True, eq=False)

@@ -161,7 +161,10 @@ class Column:
 def _joined_offsets(pieces: Sequence[Column]) -> Floats | None:
     if all(piece.utc_offsets is None for piece in pieces):
         return None
-    return np.concatenate([np.zeros(np.size(p.values)) if p.utc_offsets is None else p.utc_offsets for p in pieces])
+    sized = [(piece.utc_offsets, len(piece.values)) for piece in pieces if piece.values is not None]
+    return np.concatenate(
+        [np.zeros(size) if offsets is None else np.asarray(offsets, float) for offsets, size in sized]
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic
 
-from lmcli.engine.runner import Runner, S, T, merged, total
+from lmcli.engine.runner import Runner, S, Summary, T, merged, total
 from lmcli.errors import Unfittable, counted
 from lmcli.readers.frame import Frame
 from lmcli.sample.rows import Counts, Rows, Selector
@@ -19,7 +18,7 @@ def _visit(
 
 
 @dataclass(frozen=True, eq=False)
-class Each(Generic[S]):
+class Each[S: Summary]:
     """Several summaries from one pass. One that is None saw no rows."""
 
     summaries: tuple[S | None, ...]
