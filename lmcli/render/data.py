@@ -1,13 +1,25 @@
-"""Reports for programs: JSON, and the main table as CSV. Numbers keep all their digits."""
+"""Reports for programs: JSON, and one of its tables as CSV. Numbers keep all their digits."""
 
 import csv
 import io
 import json
 import re
 
+from lmcli.errors import LmfitError, listed
 from lmcli.report import COEFFICIENT_KEYS, Record, Report
 
-_MAIN_TABLES = ("anova", "comparison", "means", "diagnostics", "score", "coefficients")
+_MAIN_TABLES = ("anova", "comparison", "means", "diagnostics", "score", "predictions", "columns", "coefficients")
+_TEST_KEYS = ("statistic", "df1", "df2", "p_value")
+# So that a table with no rows still has its header.
+_KEYS_IF_EMPTY = frozendict(
+    coefficients=("term", *COEFFICIENT_KEYS),
+    tests=("hypothesis", *_TEST_KEYS),
+    estimates=("expression", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"),
+    first_stage=("term", "f_statistic", "df1", "df2", "p_value"),
+    absorbed=("term", "levels"),
+    checks=("check", "passed", "observed"),
+    notes=("code", "message"),
+)
 _ACTIVE = tuple("=+-@\t\r")
 
 
@@ -18,27 +30,49 @@ def as_json(report: Report) -> str:
     return json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def _as_text(cell: str) -> str:
+def table_rows(result: Record, name: str) -> list[Record] | None:
+    """A list of the JSON, at the top or one level down, as `first_stage` is. An object is a table of one row."""
+    holders = (value for value in (result, *result.values()) if isinstance(value, dict))
+    found = next((holder[name] for holder in holders if isinstance(holder.get(name), list)), result.get(name))
+    if isinstance(found, dict):
+        return [{key: value for key, value in found.items() if not isinstance(value, list)}]
+    return [row if isinstance(row, dict) else {name: row} for row in found] if isinstance(found, list) else None
+
+
+def table_names(report: Report) -> list[str]:
+    names = [*result for result in report.results]
+    inner = (value for result in report.results for value in result.values() if isinstance(value, dict))
+    names += [key for holder in inner for key, value in holder.items() if isinstance(value, list)]
+    return [name for name in dict.fromkeys(names) if any(table_rows(r, name) is not None for r in report.results)]
+
+
+def _as_text(cell: object) -> object:
     """A spreadsheet would run a label that starts like a formula. A leading apostrophe makes it text."""
-    runs = cell.startswith(_ACTIVE) and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", cell)
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False)
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    runs = isinstance(cell, str) and cell.startswith(_ACTIVE) and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", cell)
     return f"'{cell}" if runs else cell
 
 
-def _main_table(result: Record) -> list[Record]:
-    table = next(result[key] for key in _MAIN_TABLES if key in result)
-    return [table] if isinstance(table, dict) else table or [dict.fromkeys(("term", *COEFFICIENT_KEYS))]
-
-
-def as_csv(report: Report) -> str:
+def as_csv(report: Report, table: str | None = None) -> str:
+    """The table of this name, or the command's main one. `--by` columns come first, then the formula."""
+    first = report.results[0]
+    name = table or next(key for key in _MAIN_TABLES if key in first)
+    found = [table_rows(result, name) for result in report.results]
+    if all(rows is None for rows in found):
+        message = f"--table {name} is not in this result. Its tables are: {listed(table_names(report), 30)}."
+        raise LmfitError(message, "invalid_option")
+    keys = list(dict.fromkeys(key for rows in found if rows for key in rows[0]) or _KEYS_IF_EMPTY.get(name, ()))
+    formulas = ["formula"] if len({result.get("formula") for result in report.results}) > 1 else []
+    groups = [f"group_{column}" if column in formulas + keys else column for column in first.get("group", {})]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    several_formulas = len({result["formula"] for result in report.results}) > 1
-    for index, result in enumerate(report.results):
-        table = _main_table(result)
-        keys = [*(["formula"] if several_formulas else []), *table[0]]
-        group = result.get("group", {})
-        if not index:
-            writer.writerow([*(_as_text(f"group_{name}" if name in keys else name) for name in group), *keys])
-        lead = [_as_text(label) for label in (*group.values(), *([result["formula"]] if several_formulas else []))]
-        writer.writerows(lead + [_as_text(c) if isinstance(c, str) else c for c in row.values()] for row in table)
+    writer.writerow(map(_as_text, groups + formulas + keys))
+    for result, rows in zip(report.results, found, strict=True):
+        lead = list(map(_as_text, [*result.get("group", {}).values(), *(result[key] for key in formulas)]))
+        # A group that could not be fitted keeps a blank row of coefficients.
+        for row in rows or [{}] * (name == "coefficients"):
+            writer.writerow(lead + [c if type(c) is float else _as_text(c) for c in map(row.get, keys)])
     return text.getvalue()

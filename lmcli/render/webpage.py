@@ -6,7 +6,7 @@ from html import escape
 
 from lmcli.render.table import Table, TableColumn, in_prose, spans
 
-_STYLE = """\
+STYLE = """\
 .lmfit { font-family: system-ui, sans-serif; margin: 2em; max-width: 60em; }
 .lmfit h2 { font-size: 1em; }
 .lmfit table { border-collapse: collapse; border-block: 2px solid; font-variant-numeric: tabular-nums; }
@@ -49,6 +49,11 @@ def _section(table: Table) -> Iterator[str]:
     yield "</section>"
 
 
+def fragment(tables: list[Table]) -> str:
+    """One section a table, for a page that includes STYLE."""
+    return "\n".join(line for table in tables for line in _section(table))
+
+
 def render(tables: list[Table]) -> str:
     head = [
         "<!DOCTYPE html>",
@@ -56,5 +61,4 @@ def render(tables: list[Table]) -> str:
         '<meta charset="utf-8">',
         f"<title>{escape(tables[0].title)}</title>",
     ]
-    body = (line for table in tables for line in _section(table))
-    return "\n".join([*head, f"<style>\n{_STYLE}\n</style>", *body, "</html>"]) + "\n"
+    return "\n".join([*head, f"<style>\n{STYLE}\n</style>", fragment(tables), "</html>"]) + "\n"

@@ -1,0 +1,12 @@
+"""Which tables show a report. Each command has a module of its name here, with `tables(results, output)`."""
+
+from importlib import import_module
+
+from lmcli.options import Output
+from lmcli.render.table import Table
+from lmcli.report import Report
+
+
+def tables(report: Report, output: Output) -> list[Table]:
+    view = import_module(f"{__name__}.{report.command}")
+    return [table.spelled() for table in view.tables(report.results, output)]
