@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from lmcli.arrays import Floats, Integers
 from lmcli.estimators.model import Blocks
-from lmcli.formula.terms import Formula, term_label
+from lmcli.formula.terms import Formula
 from lmcli.formula.tree import Node
 from lmcli.linalg import fixed_effects
 from lmcli.linalg.block import Block
@@ -58,7 +58,7 @@ class Absorbed:
     """The absorbed factors of all formulas, coded over all rows. This is the one thing that grows with the rows."""
 
     def __init__(self, sample: Sample, formulas: Sequence[Formula], clusters: Sequence[Node]) -> None:
-        cells = {term_label(cell): cell for formula in formulas for cell in formula.absorbed}
+        cells = {term.label: term.factors for formula in formulas for term in formula.absorbed}
         spread = sample.runner.executor.map
         sample.runner.preload("scipy.sparse.csgraph")
         starts, sizes, groups = [], [], []
@@ -136,7 +136,7 @@ def _shifted(blocks: Blocks, origin: Floats, rows: Rows) -> tuple[Floats, Floats
 
 def _effects(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
     formula, width = blocks.encoder.design.formula, blocks.width
-    labels = [term_label(cell) for cell in formula.absorbed]
+    labels = [term.label for term in formula.absorbed]
     places = tuple(map(absorbed.labels.index, labels))
     factors = FixedEffects([absorbed.codes[place] for place in places], absorbed.weights)
     prepared = sample.runner.executor.submit(factors.prepare, sample.runner.executor.map)

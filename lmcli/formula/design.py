@@ -12,6 +12,7 @@ from patsy import Helmert, Sum, Treatment
 from lmcli.arrays import Floats, Integers
 from lmcli.errors import LmfitError, Unfittable
 from lmcli.formula.categories import level_positions
+from lmcli.formula.expansion import Terms
 from lmcli.formula.levels import MOST_COLUMNS, level_place
 from lmcli.formula.terms import Formula
 from lmcli.formula.tree import Node
@@ -19,6 +20,8 @@ from lmcli.formula.values import Contrasts, Factor, Numeric, Value
 from lmcli.linalg.moments import orthogonal_polynomials
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+type Levels = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,32 +142,49 @@ def _coding(node: Node, value: Value, levels: tuple[str, ...] | None, sum_to_zer
     return Coding(node, levels, contrasts, level_place(node, default if reference is None else reference, levels))
 
 
-def design(
-    formula: Formula, values: Mapping[str, Value], levels: Mapping[str, tuple[str, ...]], sum_to_zero: bool = False
-) -> Design:
-    """`values` show each variable's type, and may have no rows."""
-    codings = {n: _coding(n, values[n.label], levels.get(n.label), sum_to_zero) for n in formula.predictors}
-    terms: list[Term] = []
+def _coded(terms: Terms, codings: Mapping[Node, Coding], spans_constant: bool) -> dict[tuple[Node, ...], Term]:
+    """R's rule: a factor has contrasts only if its term without that factor is in the model already."""
+    coded: dict[tuple[Node, ...], Term] = {}
     earlier: list[frozenset[Node]] = []
-    spans_constant = formula.intercept
-    for variables in formula.terms:
+    for variables in sorted(terms, key=len):
         parts = []
         for node in variables:
             coding = codings[node]
             if coding.levels is not None:
-                # Contrasts suffice only if the term without this factor is in the model already.
                 rest = frozenset(variables) - {node}
                 if not spans_constant or (rest and not any(rest <= term for term in earlier)):
                     coding = Coding(node, coding.levels)
                 spans_constant = True
             parts.append(coding)
-        terms.append(Term(tuple(parts)))
+        coded[variables] = Term(tuple(parts))
         earlier.append(frozenset(variables))
-    result = Design(formula, tuple(terms), formula.intercept and not formula.absorbed)
+    return coded
+
+
+def _design(formula: Formula, order: Terms, values: Mapping[str, Value], levels: Levels, sum_to_zero: bool) -> Design:
+    nodes = dict.fromkeys(node for term in order for node in term)
+    codings = {node: _coding(node, values[node.label], levels.get(node.label), sum_to_zero) for node in nodes}
+    coded = _coded(formula.terms + formula.instrumented, codings, formula.intercept)
+    if any(term not in coded for term in order):
+        coded = _coded(formula.terms + formula.instruments, codings, formula.intercept) | coded
+    result = Design(formula, tuple(coded[term] for term in order), formula.intercept and not formula.absorbed)
     if result.width > MOST_COLUMNS:
-        widest = max(terms, key=lambda term: term.width)
+        widest = max(result.terms, key=lambda term: term.width)
         raise LmfitError(
             f"The model has {result.width:,} columns, and the limit is {MOST_COLUMNS:,}. Its widest term is "
-            f"{widest.label}, with {widest.width:,}. Absorb large factors after a |, or cross fewer."
+            f"{widest.label}, with {widest.width:,}. Absorb large factors after a |, or cross fewer.",
+            "limit",
         )
     return result
+
+
+def design(formula: Formula, values: Mapping[str, Value], levels: Levels, sum_to_zero: bool = False) -> Design:
+    """The columns that get coefficients. `values` show each variable's type, and may have no rows."""
+    return _design(formula, formula.instrumented + formula.terms, values, levels, sum_to_zero)
+
+
+def instrument_design(
+    formula: Formula, values: Mapping[str, Value], levels: Levels, sum_to_zero: bool = False
+) -> Design:
+    """The columns of both stages: the intercept, exogenous terms, instruments, and then instrumented terms."""
+    return _design(formula, formula.terms + formula.instruments + formula.instrumented, values, levels, sum_to_zero)

@@ -48,6 +48,8 @@ class Evaluator(Scope):
                 return function.apply(Call(node, function.parameters, self))
             case "chain":
                 return self._chain(node)
+            case "index":
+                raise node.error("Square brackets give slopes for an absorbed factor, as in y ~ x | firm[year].")
         raise node.error("A dot stands for the other columns only among a formula's terms.")
 
     def _named(self, name: str) -> Value:

@@ -86,6 +86,8 @@ class _Parser:
             raise self.fail(f"The limit for nesting is {DEEPEST} levels. Use fewer brackets.")
         start = self.token.start
         left = self.operand()
+        if self.at("["):
+            left = self.node(start, "index", "", [left, *self.call(start, "c", "]").args])
         while self.token.kind == "operator" and (level := _PRECEDENCE.get(self.token.text, -1)) >= lowest:
             operands = [left]
             operators: list[str] = []
@@ -147,7 +149,7 @@ class _Parser:
 
 def parse(source: str) -> Node:
     if re.search("[\ud800-\udfff]", source):
-        raise LmfitError("An argument is not valid UTF-8. Set the terminal's encoding to UTF-8.")
+        raise LmfitError("An argument is not valid UTF-8. Set the terminal's encoding to UTF-8.", "encoding")
     parser = _Parser(source)
     if parser.at("~"):
         raise parser.fail("The response is missing. Write it before the ~.")

@@ -1,206 +1,202 @@
-"""From a formula's tree to its terms.
+"""The parts of a formula: `response ~ terms | absorbed | instrumented ~ instruments`, as in fixest."""
 
-patsy expands the operators, but it would run the variables as Python, and its ^, 0 and 1 are not R's. So it is
-given only placeholders: `y ~ (a + log(b))^2 - 1` becomes `((v0+v1):(v0+v1))`, with the intercept kept aside.
-"""
-
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import NamedTuple
 
-from patsy import ModelDesc
-
-from lmcli.errors import LmfitError
+from lmcli.formula.expansion import FORMS, Terms, expanded, variable_key
 from lmcli.formula.parser import parse
-from lmcli.formula.tree import Node, column
-
-MOST_TERMS = 10_000
-_MOST_PRODUCTS = 500_000
-
-
-@dataclass(frozen=True, eq=False)
-class Formula:
-    """A term is a tuple of variables. `mentioned` also has those that were taken out again."""
-
-    text: str
-    response: Node
-    intercept: bool
-    terms: tuple[tuple[Node, ...], ...]
-    offsets: tuple[Node, ...]
-    absorbed: tuple[tuple[Node, ...], ...]
-    mentioned: tuple[Node, ...]
-    dot: tuple[str, ...]
-
-    @property
-    def predictors(self) -> list[Node]:
-        return list(dict.fromkeys(variable for term in self.terms for variable in term))
-
-    @property
-    def variables(self) -> list[Node]:
-        return [self.response, *self.predictors, *self.offsets]
+from lmcli.formula.tree import Node
 
 
 def term_label(term: Sequence[Node]) -> str:
     return ":".join(variable.label for variable in term)
 
 
-class _Code(NamedTuple):
-    """Text for patsy, with a bound on the number of terms that it will make."""
+def _variables(terms: Iterable[Sequence[Node]]) -> list[Node]:
+    return list(dict.fromkeys(variable for term in terms for variable in term))
+
+
+@dataclass(frozen=True, eq=False)
+class AbsorbedTerm:
+    """An intercept for each cell of the `factors`, and in each cell a slope on each of the `slopes`."""
+
+    factors: tuple[Node, ...]
+    slopes: tuple[Node, ...] = ()
+
+    @property
+    def label(self) -> str:
+        slopes = ", ".join(slope.label for slope in self.slopes)
+        return term_label(self.factors) + (slopes and f"[{slopes}]")
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """A term is a tuple of variables. `terms` are the exogenous ones, which for least squares is all."""
 
     text: str
-    most: int
-    variables: frozenset[int]
+    response: Node
+    intercept: bool
+    terms: Terms
+    offsets: tuple[Node, ...]
+    absorbed: tuple[AbsorbedTerm, ...]
+    instrumented: Terms
+    instruments: Terms
+    # Every variable that was written, also those that were taken out again.
+    mentioned: tuple[Node, ...]
+    dot: tuple[str, ...]
+
+    @property
+    def predictors(self) -> list[Node]:
+        """The variables of the terms that get coefficients."""
+        return _variables([*self.instrumented, *self.terms])
+
+    @property
+    def equation_variables(self) -> list[Node]:
+        """The response, and then what a prediction needs beside the absorbed factors."""
+        slopes = (term.slopes for term in self.absorbed)
+        return [self.response, *_variables([self.predictors, self.offsets, *slopes])]
+
+    @property
+    def variables(self) -> list[Node]:
+        return _variables([self.equation_variables, *self.instruments])
 
 
-def _balanced(codes: Sequence[_Code], operator: str) -> str:
-    """patsy recurses once for each operator in a row."""
-    if len(codes) == 1:
-        return codes[0].text
-    half = len(codes) // 2
-    return f"({_balanced(codes[:half], operator)}{operator}{_balanced(codes[half:], operator)})"
+class Parts(NamedTuple):
+    """A formula as it is written, before its terms are expanded."""
+
+    response: Node
+    terms: Node
+    absorbed: Node | None = None
+    instrumented: Node | None = None
+    instruments: Node | None = None
 
 
-class _Expansion:
-    def __init__(self, dot: Sequence[str]) -> None:
-        self.dot = dot
-        self.intercept = True
-        self.variables: list[Node] = []
-        self._numbers: dict[str, int] = {}
-
-    def variable(self, node: Node) -> _Code:
-        key = column(node.text).label if node.kind == "name" else node.label
-        if (number := self._numbers.setdefault(key, len(self.variables))) == len(self.variables):
-            self.variables.append(node)
-        return _Code(f"v{number}", 1, frozenset([number]))
-
-    def code(self, node: Node, adding: bool) -> _Code | None:
-        """None where there is no term, as in `1` or `-x`."""
-        if node.kind == "group":
-            if node.args[0].is_chain("|"):
-                raise node.error("Random effects are not supported. For fixed effects, write y ~ x | group.")
-            return self.code(node.args[0], adding)
-        if node.kind == "dot":
-            return self.sum(node, [self.variable(column(name)) for name in self.dot])
-        if node.kind == "number" and float(node.text) in (0, 1):
-            self.intercept = bool(float(node.text)) == adding
-            return None
-        if node.kind == "unary" and node.text != "!":
-            inner = self.code(node.args[0], adding == (node.text == "+"))
-            return inner if node.text == "+" else None
-        if node.is_chain("+", "-"):
-            return self.additive(node, adding)
-        if node.is_chain("^"):
-            return self.power(node, adding)
-        if node.kind == "chain" and set(node.tags) <= {"*", "/", ":", "%in%"}:
-            left = self.operand(node.args[0], adding)
-            for operator, operand in zip(node.tags, node.args[1:], strict=True):
-                left = self.product(node, left, operator, self.operand(operand, adding))
-            return left
-        if node.is_chain("|", "~"):
-            raise node.error("A formula has one ~, and at most one | with the absorbed factors after it.")
-        if node.kind in ("number", "constant", "text"):
-            advice = "Write a column's name in `backticks`" if node.kind == "text" else "Put arithmetic inside I()"
-            raise node.error(f"{node.label} is not a term. {advice}.")
-        if node.is_call("offset") and not adding:
-            raise node.error("An offset cannot be subtracted. Put the sign inside, as in + offset(-x).")
-        return self.variable(node)
-
-    def operand(self, node: Node, adding: bool) -> _Code:
-        if (code := self.code(node, adding)) is None:
-            raise node.error("This holds no term to combine. Put arithmetic inside I().")
-        return code
-
-    def sum(self, node: Node, codes: list[_Code]) -> _Code | None:
-        if not codes:
-            return None
-        return _bounded(node, _balanced(codes, "+"), sum(code.most for code in codes), codes)
-
-    def additive(self, node: Node, adding: bool) -> _Code | None:
-        total: _Code | None = None
-        for sign, run in groupby(zip(("+", *node.tags), node.args, strict=True), key=lambda pair: pair[0]):
-            codes = [code for _, arg in run if (code := self.code(arg, adding == (sign == "+")))]
-            if sign == "+":
-                total = self.sum(node, [total, *codes] if total else codes)
-            elif total and codes:
-                total = total._replace(text=f"({total.text}-{_balanced(codes, '+')})")
-        return total
-
-    def product(self, node: Node, left: _Code, operator: str, right: _Code) -> _Code:
-        a, b = left.most, right.most
-        if operator == "%in%":
-            cell = [_Code(f"v{number}", 1, frozenset()) for number in sorted(right.variables)]
-            return _bounded(node, f"({left.text}:{_balanced(cell, ':')})", a, [left, right])
-        count = {"*": a + b + a * b, ":": a * b, "/": a + b}[operator]
-        return _bounded(node, f"({left.text}{operator}{right.text})", count, [left, right], work=count)
-
-    def power(self, node: Node, adding: bool) -> _Code:
-        base, exponent = self.operand(node.args[0], adding), node.args[1].bare
-        if base.most == 1 and node.args[0].bare.kind != "dot":
-            raise node.error(f"In a formula ^ crosses terms, and does not raise to a power. Write I({node.label}).")
-        if exponent.kind != "number" or not float(exponent.text).is_integer() or float(exponent.text) < 1:
-            raise exponent.error("Terms can only be crossed a whole number of times. Put arithmetic inside I().")
-        times = int(min(float(exponent.text), base.most, len(base.variables)))
-        count = sum(math.comb(base.most, k) for k in range(1, min(times, 20) + 1))
-        crossed = _bounded(node, "", count, [base])
-        text = f"({base.text}:" * (times - 1) + base.text + ")" * (times - 1)
-        work = min(crossed.most, count - math.comb(base.most, times) + 1) * base.most
-        return _bounded(node, text, count, [base], work + len(text))
-
-
-def _bounded(node: Node, text: str, count: int, parts: Sequence[_Code], work: int = 0) -> _Code:
-    variables = frozenset().union(*(part.variables for part in parts))
-    count = min(count, 2 ** min(len(variables), 30) - 1)
-    if count > MOST_TERMS or work > _MOST_PRODUCTS:
-        raise node.error(f"The limit is {MOST_TERMS:,} terms, and this makes more. Cross fewer variables.")
-    return _Code(text, count, variables)
-
-
-def split(text: str) -> tuple[Node, Node, Node | None]:
-    """The response, the terms, and what follows a |."""
+def split(text: str) -> Parts:
     node = parse(text)
-    if not node.is_chain("~") or len(node.args) != 2:
-        raise node.error('A formula has one ~, as in "y ~ x + z".')
-    response, right = node.args
-    if right.is_chain("|") and len(right.args) == 2:
-        return response, right.args[0], right.args[1]
-    return response, right, None
+    if not node.is_chain("~"):
+        raise node.error('A formula has one ~ after the response, as in "y ~ x + z".')
+    response, right, *instruments = node.args
+    terms, *after_bar = right.args if right.is_chain("|") else (right,)
+    if len(instruments) > min(1, len(after_bar)) or len(after_bar) > 1 + len(instruments):
+        raise node.error(FORMS)
+    instrumented = after_bar.pop() if instruments else None
+    return Parts(response, terms, after_bar[0] if after_bar else None, instrumented, *instruments)
 
 
-def _absorbed(node: Node) -> tuple[tuple[Node, ...], ...]:
-    terms = node.args if node.kind == "chain" and set(node.tags) == {"+"} else (node,)
-    cells = [term.args if term.is_chain(":", "^") else (term,) for term in (term.bare for term in terms)]
-    for variable in (variable for cell in cells for variable in cell):
-        if variable.kind not in ("name", "call"):
-            raise variable.error("After | come factors joined by +, or their cells, as in firm:year.")
-    return tuple({frozenset(variable.label for variable in cell): cell for cell in cells}.values())
+def formula_references(text: str) -> list[Node]:
+    """Expressions that between them hold every name in a formula. No file is needed."""
+    return [part for part in split(text) if part]
 
 
-def expand(text: str, dot: Sequence[str]) -> Formula:
-    """`dot` are the columns that `.` stands for."""
-    response, right, after_bar = split(text)
-    expansion = _Expansion(dot)
-    expansion.variable(response)
-    code = expansion.code(right, adding=True)
-    try:
-        expanded = ModelDesc.from_formula(f"0+{code.text}").rhs_termlist if code else []
-    except RecursionError:
-        raise LmfitError("Too many operators follow one another. Cross fewer terms, and remove terms last.") from None
-    numbered = sorted((sorted(int(factor.code[1:]) for factor in term.factors) for term in expanded), key=len)
-    if [0] in numbered:
-        raise right.error(f"The response {response.label} is also a predictor. Take it out of one side.")
-    terms = [tuple(expansion.variables[number] for number in term) for term in numbered]
+def _absorbed_term(node: Node) -> AbsorbedTerm:
+    if node.kind == "index":
+        inner = _absorbed_term(node.args[0].bare)
+        for slope in node.args[1:]:
+            if slope.kind not in ("name", "call") or slope.is_call("c"):
+                raise slope.error("Name the columns that get a slope in each group, as in firm[year].")
+        return AbsorbedTerm(inner.factors, (*inner.slopes, *node.args[1:]))
+    if node.is_chain(":", "^"):
+        crossed = [_absorbed_term(arg.bare) for arg in node.args]
+        return AbsorbedTerm(tuple([*term.factors for term in crossed]), tuple([*term.slopes for term in crossed]))
+    if node.kind not in ("name", "call"):
+        raise node.error("After | come factors joined by +, or their cells, as in firm:year.")
+    return AbsorbedTerm((node,))
+
+
+def _absorbed(node: Node, known: dict[str, Node]) -> tuple[AbsorbedTerm, ...]:
+    """Terms with the same factors become one, so that firm + firm[t] is firm[t]."""
+    terms: dict[frozenset[str], AbsorbedTerm] = {}
+    for written in node.args if node.kind == "chain" and set(node.tags) == {"+"} else (node,):
+        term = _absorbed_term(written.bare)
+        cell = frozenset(map(variable_key, term.factors))
+        earlier = terms.get(cell, AbsorbedTerm(term.factors))
+        slopes = [known.setdefault(variable_key(slope), slope) for slope in term.slopes]
+        terms[cell] = AbsorbedTerm(earlier.factors, tuple(_variables([earlier.slopes, slopes])))
+    return tuple(terms.values())
+
+
+def _terms(node: Node | None, dot: Sequence[str], known: dict[str, Node]) -> tuple[Terms, bool]:
+    """One part's terms and intercept. `known` makes a variable the same node in every part."""
+    if node is None:
+        return (), True
+    found = expanded(node, dot)
+    same = {variable: known.setdefault(variable_key(variable), variable) for variable in found.mentioned}
+    terms = tuple(tuple(same[variable] for variable in term) for term in found.terms)
     for term in terms:
         if len(term) > 1 and (offsets := [variable for variable in term if variable.is_call("offset")]):
             raise offsets[0].error("An offset cannot be part of an interaction. Add it on its own.")
-    return Formula(
+    return terms, found.intercept
+
+
+def _stage_terms(node: Node | None, known: dict[str, Node], others: Terms) -> Terms:
+    """The instrumented terms or the instruments, none of which may be among the `others`."""
+    terms, intercept = _terms(node, (), known)
+    if node is None:
+        return terms
+    special = any(inner.kind == "dot" or inner.is_call("offset") for inner in node.walk())
+    if special or not terms or not intercept:
+        raise node.error("Name the terms here. A dot, an offset or a change of intercept goes before the first |.")
+    if twice := [term for term in terms if set(term) in map(set, others)]:
+        raise node.error(
+            f"{term_label(twice[0])} stands in two parts of the formula. Write each term once: "
+            "exogenous | instrumented ~ instruments. The exogenous terms are their own instruments."
+        )
+    return terms
+
+
+def with_instruments(formula: Formula, instruments: Sequence[str]) -> str:
+    """In this notation, what ivreg would mean by the formula with these terms after its |."""
+    terms = [term_label(term) for term in formula.terms]
+    exogenous = [*(term for term in terms if term in instruments), *(offset.label for offset in formula.offsets)]
+    instrumented = [term for term in terms if term not in instruments] or ["x"]
+    excluded = [term for term in instruments if term not in terms] or ["z"]
+    sums = (" + ".join(part) for part in (exogenous or ["1"], instrumented, excluded))
+    return "{} ~ {} | {} ~ {}".format(formula.response.label, *sums)
+
+
+def _refuse_ivreg_notation(formula: Formula) -> None:
+    """ivreg repeats the exogenous terms after the |. Here that would absorb them, and the instruments too."""
+    crossed = [term for term in formula.terms if len(term) > 1]
+    crossed += [(*term.factors, *term.slopes) for term in formula.absorbed if len(term.factors) > 1 or term.slopes]
+    indicators = [term[0] for term in formula.terms if term[0].is_call("i")]
+    in_interaction = {variable_key(inner) for node in [*_variables(crossed), *indicators] for inner in node.walk()}
+    alone = {variable_key(term[0]) for term in formula.terms if len(term) == 1 and term[0].kind == "name"}
+    for term in formula.absorbed:
+        if variable_key(term.factors[0]) in alone - in_interaction:
+            advice = with_instruments(formula, [term.label for term in formula.absorbed])
+            raise term.factors[0].error(
+                f"{term.label} stands on both sides of |, and what follows | is absorbed. "
+                f'For instruments, write "{advice}". To absorb {term.label}, take it out before the |.',
+                "ambiguous",
+            )
+
+
+def expand(text: str, dot: Sequence[str]) -> Formula:
+    """`dot` are the columns that `.` stands for. The instrumented terms and instruments are left out of them."""
+    parts = split(text)
+    response = parts.response
+    staged = {node.text for part in parts[3:] if part for node in part.walk() if node.kind == "name"}
+    dot = [name for name in dot if name not in staged]
+    known = {variable_key(response): response}
+    terms, intercept = _terms(parts.terms, dot, known)
+    instrumented = _stage_terms(parts.instrumented, known, terms)
+    instruments = _stage_terms(parts.instruments, known, terms + instrumented)
+    if (response,) in terms + instrumented + instruments:
+        raise parts.terms.error(f"The response {response.label} is also a predictor. Take it out of one side.")
+    absorbed = _absorbed(parts.absorbed, known) if parts.absorbed else ()
+    formula = Formula(
         text=" ".join(text.split()) if "\n" in text else text.strip(),
         response=response,
-        intercept=expansion.intercept or after_bar is not None,
+        intercept=intercept or bool(absorbed),
         terms=tuple(term for term in terms if not term[0].is_call("offset")),
         offsets=tuple(term[0] for term in terms if term[0].is_call("offset")),
-        absorbed=_absorbed(after_bar) if after_bar else (),
-        mentioned=tuple(expansion.variables),
-        dot=tuple(dot) if any(node.kind == "dot" for node in right.walk()) else (),
+        absorbed=absorbed,
+        instrumented=instrumented,
+        instruments=instruments,
+        mentioned=tuple(known.values()),
+        dot=tuple(dot) if any(node.kind == "dot" for node in parts.terms.walk()) else (),
     )
+    if not instruments:
+        _refuse_ivreg_notation(formula)
+    return formula

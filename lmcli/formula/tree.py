@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+lazy from rich.cells import cell_len
+
 from lmcli.errors import LmfitError
 from lmcli.readers.labels import r_number
 
@@ -18,8 +20,6 @@ _SHOWN = 72
 
 def pointing(message: str, source: str, start: int, end: int, code: str = "invalid_formula") -> LmfitError:
     """An error with a caret under the fault."""
-    from rich.cells import cell_len
-
     left = max(0, min(start - _SHOWN // 2, len(source) - _SHOWN))
     line = re.sub(r"\s", " ", source[left : left + _SHOWN])
     lead = "..." if left else ""
@@ -39,7 +39,7 @@ class Node:
     A run of operators of one precedence is one flat chain, so that 2,000 terms are not 2,000 levels deep.
     """
 
-    kind: Literal["name", "dot", "number", "constant", "text", "call", "unary", "chain", "group"]
+    kind: Literal["name", "dot", "number", "constant", "text", "call", "unary", "chain", "group", "index"]
     text: str = ""
     args: tuple[Node, ...] = ()
     tags: tuple[str, ...] = ()
@@ -64,6 +64,8 @@ class Node:
                 return self.text + labels[0]
             case "group":
                 return f"({labels[0]})"
+            case "index":
+                return f"{labels[0]}[{', '.join(labels[1:])}]"
             case "chain":
                 joints = ["", *(tag if tag in _UNSPACED else f" {tag} " for tag in self.tags)]
                 return "".join(joint + label for joint, label in zip(joints, labels, strict=True))

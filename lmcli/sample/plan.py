@@ -24,7 +24,7 @@ def _names(node: Node | None) -> list[str]:
 
 def wanted_names(specification: Specification) -> list[str]:
     """The columns that the command line names. Faults of syntax show here, before any file is opened."""
-    nodes = [node for text in specification.formulas for node in terms.split(text)]
+    nodes: list[Node | None] = [node for text in specification.formulas for node in terms.formula_references(text)]
     nodes.append(parse(specification.where) if specification.where is not None else None)
     names = [name for node in nodes for name in _names(node) if name not in NAMED_CONSTANTS]
     names += [*specification.by, *specification.errors.cluster, *filter(None, [specification.weights])]
@@ -41,10 +41,12 @@ class Plan:
 
 def _expanded(text: str, by: Sequence[str], source: Source, notes: list[Note]) -> Formula:
     header = source.header
-    response, right, absorbed = terms.split(text)
+    response, right, *after_bar = terms.split(text)
     if not any(node.kind == "dot" for node in right.walk()):
         return terms.expand(text, [])
-    taken = {i for name in [*_names(response), *_names(absorbed), *by] for i in header.matches(name)}
+    taken = {
+        i for name in [*_names(response), *[*_names(part) for part in after_bar], *by] for i in header.matches(name)
+    }
     # A column keeps the spelling that the formula gives it, so that `. - size` also removes `Size`.
     spelled = {i: name for name in _names(right) for i in header.matches(name)[:1]}
     left_out = sorted(header.left_out - taken)
@@ -87,7 +89,7 @@ def _distinct(nodes: Iterator[Node] | list[Node]) -> tuple[Node, ...]:
 def plan(specification: Specification, source: Source) -> Plan:
     notes: list[Note] = []
     formulas = tuple(_expanded(text, specification.by, source, notes) for text in specification.formulas)
-    absorbed = [node for formula in formulas for cell in formula.absorbed for node in cell]
+    absorbed = [node for formula in formulas for term in formula.absorbed for node in term.factors]
     selector = Selector(
         variables=_distinct(node for formula in formulas for node in formula.variables),
         groups=_distinct([*absorbed, *map(column, specification.errors.cluster)]),
