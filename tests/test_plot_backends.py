@@ -8,7 +8,8 @@ from rich.cells import cell_len
 
 from lmcli.figure import Band, Curve, Figure, Intervals, Label, Scatter
 from lmcli.plots import image, terminal
-from lmcli.plots.layout import Axis, scatter_axes
+from lmcli.plots.axis import Axis
+from lmcli.plots.layout import scatter_axes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -47,7 +48,7 @@ def test_references_and_contours_do_not_stretch_the_axes() -> None:
 @pytest.mark.parametrize("ends", [(-1, 7), (1e150, 3e150), (-1e-150, 1e-150), (1.7e9, 1.7e9 + 2), (4, 4)])
 def test_ticks_say_where_they_are(ends: tuple[float, float]) -> None:
     axis = Axis.covering(ends)
-    ticks = axis.ticks(8, 60)
+    ticks = dict(axis.ticks(8, 60))
     assert len(ticks) >= 2
     assert axis.share([float(numeral) for numeral in ticks]) == pytest.approx(list(ticks.values()))
 
@@ -84,7 +85,7 @@ def test_image_text_stays_text() -> None:
     assert {"重量 <b>", SCATTER.x_label, "4711", "0.25", "A sample.", *INTERVALS.names} <= set(svg.itertext())
 
 
-@pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+@pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<svg"), ("pdf", b"%PDF")])
 def test_images_are_small_and_repeatable(kind: str, start: bytes) -> None:
     x, y = np.random.default_rng(0).normal(size=(2, 5000))
     figure = Figure("重量", "", (replace(SCATTER, x=x, y=y),))

@@ -1,1 +1,1 @@
-"""The two back ends that draw a Figure."""
+"""Draws a Figure: as text for the terminal, or laid out on a page and written as SVG, PNG or PDF."""

@@ -1,74 +1,48 @@
-"""Limits, ticks and the order of panels, which both back ends take from here so that they agree."""
+"""Limits and the order of panels, which the terminal and the page both take from here so that they agree."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from decimal import Decimal
-from itertools import count
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from lmcli.arrays import Floats
-from lmcli.figure import Curve, Intervals, Panel, Scatter
+from lmcli.figure import Curve, Intervals, Panel, Scatter, Series
+from lmcli.plots.axis import Axis
 
 CONTOUR_NAME = "Cook's distance"
 
 
-@dataclass(frozen=True)
-class Axis:
-    """A range of values. The back ends draw shares of it, so no library meets 1e150 or an empty range."""
-
-    low: float
-    high: float
-
-    @classmethod
-    def covering(cls, *parts: ArrayLike) -> Axis:
-        values = np.concatenate([np.asarray(part, dtype=float) for part in parts])
-        values = values[np.isfinite(values)]
-        low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
-        size = max(abs(low), abs(high))
-        # A spread that is only rounding error counts as none.
-        margin = 0.05 * (high - low) if high - low > 1e-13 * size else 0.1 * size or 1.0
-        return cls(low - margin, high + margin)
-
-    def share(self, values: ArrayLike) -> Floats:
-        """Where values fall, from 0 at the low end to 1 at the high end."""
-        return np.asarray((np.asarray(values, dtype=float) - self.low) / (self.high - self.low))
-
-    def ticks(self, most: int, characters: float = math.inf) -> dict[str, float]:
-        """Round numbers and their shares: no more than `most`, and few enough to fit in `characters`."""
-        span = self.high - self.low
-        powers = count(math.floor(math.log10(span / most)))
-        steps = (Decimal(digit).scaleb(power) for power in powers for digit in (1, 2, 5))
-        while True:
-            step = next(steps)
-            first, last = math.ceil(Decimal(self.low) / step), math.floor(Decimal(self.high) / step)
-            values = [step * index for index in range(first, last + 1)]
-            texts = _numerals(values)
-            room = characters * (float(step) / span)
-            if len(texts) < 2 or (len(texts) <= most and max(map(len, texts)) + 2 <= room):
-                return {text: float(self.share(float(v))) for text, v in zip(texts, values, strict=True)}
-
-
-def _numerals(values: list[Decimal]) -> list[str]:
-    plain = [f"{value:f}" for value in values]
-    if all(len(text) <= 10 for text in plain):
-        return plain
-    scientific = [f"{value:e}".replace("+", "") if value else "0" for value in values]
-    return min(plain, scientific, key=lambda texts: max(map(len, texts)))
+def series_of(panel: Scatter) -> tuple[Series, ...]:
+    """A panel without series has one of its own points."""
+    fit = next((curve for curve in panel.curves if curve.role == "fit"), None)
+    return panel.series or (Series("", panel.x, panel.y, fit, panel.band),)
 
 
 def scatter_axes(panel: Scatter) -> tuple[Axis, Axis]:
-    covered = [(panel.x, panel.y), *((curve.x, curve.y) for curve in panel.curves if curve.role == "fit")]
-    if panel.band:
-        covered += [(panel.band.x, panel.band.low), (panel.band.x, panel.band.high)]
-    return Axis.covering(*(x for x, _ in covered)), Axis.covering(*(y for _, y in covered))
+    covered = [(np.array([rule.x for rule in panel.rules]), np.zeros(0))]
+    for series in series_of(panel):
+        covered += [(series.x, series.y), *([(series.curve.x, series.curve.y)] if series.curve else [])]
+        covered += [(band.x, edge) for band in (series.band, series.bars) if band for edge in (band.low, band.high)]
+    xs, ys = zip(*covered, strict=True)
+    return Axis.covering(*xs, scale=panel.x_scale, names=panel.x_names), Axis.covering(*ys)
 
 
 def interval_axis(panel: Intervals) -> Axis:
     reference = [] if panel.reference is None else [panel.reference]
     return Axis.covering(panel.estimate, panel.low, panel.high, reference)
+
+
+def interval_shares(panel: Intervals, axis: Axis) -> Floats:
+    """By name, then by series: the estimate and its two limits, as shares of the axis."""
+    return axis.share([np.atleast_2d(part) for part in (panel.estimate, panel.low, panel.high)]).T
+
+
+def side_steps(series: tuple[Series, ...], x_axis: Axis) -> Floats:
+    """How far to move each series sideways, as a share of the axis, so that error bars do not hide each other."""
+    barred = [each.bars.x for each in series if each.bars]
+    if len(barred) < 2:
+        return np.zeros(len(series))
+    gap = np.diff(x_axis.share(np.unique(np.concatenate(barred)))).min(initial=0.1)
+    return (np.arange(len(series)) - (len(series) - 1) / 2) * min(0.016, 0.6 * gap / len(series))
 
 
 def heights(x: Floats, y: Floats, at: Floats) -> Floats:
