@@ -32,7 +32,7 @@ def level_positions(labels: Labels, levels: tuple[str, ...] | list[str]) -> np.n
 
 
 def _names(scope: Scope, node: Node, kind: Kind) -> tuple[str, ...]:
-    kind = "logical" if kind == "logical" else "number"
+    kind = kind if kind in ("logical", "date") else "number"
     names = [c if isinstance(c, str) else value_names(np.array([c]), kind)[0].as_py() for c in scope.constants(node)]
     if None in names or not names:
         raise node.error("Levels cannot be missing.")
@@ -100,6 +100,31 @@ def _patsy_factor(call: Call) -> Factor:
         if node.kind != "text" and factor.kind == "text" and reference.lstrip("-").isdecimal():
             return replace(factor, contrasts=contrasts, reference=int(reference))
     return replace(factor, contrasts=contrasts, reference=reference)
+
+
+_INDICATOR_PARAMETERS = ("x", "var", "ref")
+
+
+def indicator_arguments(node: Node) -> tuple[Node, Node | None]:
+    """The factor in a call of i(), and the variable that multiplies its dummies."""
+    given = Call.arguments(node, _INDICATOR_PARAMETERS)[0]
+    if "x" not in given:
+        raise node.error("i() needs a column, as in i(year, treated, ref = 2010).")
+    if "var" in given and not any(inner.kind == "name" for inner in given["var"].walk()):
+        raise given["var"].error(f"Name the reference: i({given['x'].label}, ref = {given['var'].label}).")
+    return given["x"], given.get("var")
+
+
+def _indicators(call: Call) -> Factor:
+    factor = call.scope.factor(call["x"])
+    omitted = _names(call.scope, call["ref"], factor.kind) if "ref" in call else ()
+    return replace(factor, declared=True, omitted=tuple(dict.fromkeys(omitted)))
+
+
+def _recased(call: Call) -> Factor:
+    labels = call.scope.factor(call["x"]).labels
+    names = pc.call_function("utf8_lower" if call.node.text == "tolower" else "utf8_upper", [labels.names])
+    return Factor(replace(labels.renamed(names), ordered=False))
 
 
 def _learn_codes(call: Call) -> Learning:
@@ -170,6 +195,8 @@ _FACTOR = Function(("x", "levels", "labels", "*", "ordered"), _factor, _learn_la
 OF_LABELS = {
     **dict.fromkeys(("factor", "as.factor", "ordered", "as.ordered"), _FACTOR),
     "relevel": Function(("x", "ref"), _relevel),
+    "i": Function(_INDICATOR_PARAMETERS, _indicators),
+    **dict.fromkeys(("tolower", "toupper"), Function(("x",), _recased)),
     "C": Function(("x", "contrast", "levels"), _patsy_factor),
 }
 FUNCTIONS = {

@@ -85,6 +85,11 @@ def _list(call: Call) -> Value:
     return call.scope.evaluate(call.rest[0])
 
 
+def _row_number(call: Call) -> Numeric:
+    numbers = call.scope.row_numbers()
+    return Numeric(numbers, np.isnan(numbers))
+
+
 def _power(call: Call) -> Numeric:
     return operators.arithmetic("^", call.x, call.scope.numeric(call["power"]), call.scope.precise)
 
@@ -99,6 +104,7 @@ FUNCTIONS = {
     "pmax": _extreme(np.maximum, np.fmax),
     "ifelse": Function(("test", "yes", "no"), _ifelse),
     "is.na": Function(("x",), _is_na),
+    "row_number": Function((), _row_number),
     "c": Function(("...",), _list),
     "np.power": Function(("x", "power"), _power),
 }

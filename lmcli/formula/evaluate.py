@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lmcli.errors import suggestion
-from lmcli.formula import categories, elementwise, operators, splines, transforms
+from lmcli.formula import calendar, categories, comparisons, elementwise, lags, operators, splines, transforms
 from lmcli.formula.parser import COMPARISONS
 from lmcli.formula.scope import NAMED_CONSTANTS, Call, Function, Scope
 from lmcli.formula.tree import Node
@@ -15,14 +15,24 @@ from lmcli.formula.values import Factor, Numeric, Value
 from lmcli.readers.frame import Labels, Need
 from lmcli.readers.labels import value_labels
 
-FUNCTIONS = elementwise.FUNCTIONS | transforms.FUNCTIONS | splines.FUNCTIONS | categories.FUNCTIONS
+FUNCTIONS: dict[str, Function] = {
+    **module.FUNCTIONS for module in (elementwise, transforms, splines, categories, calendar, lags)
+}
+# What other programs call our functions.
+_OTHER_NAMES = {
+    "ln": "log(x) for the natural logarithm", "L": "lag(x)", "l": "lag(x)", "shift": "lag(x)", "f": "lead(x)",
+    "d": "diff(x)", "D": "diff(x)", "wday": "weekday(d)", "weekdays": "weekday(d)", "months": "month(d)",
+    "lower": "tolower(x)", "upper": "toupper(x)", "pow": "I(x^2)", "if_else": "ifelse(test, yes, no)",
+}  # fmt: skip
 _LITERALS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0, "NA": np.nan, "Inf": np.inf}
 
 
 def function_of(node: Node) -> Function:
     if node.text not in FUNCTIONS:
         known = [name for name in FUNCTIONS if name.startswith("np.") == node.text.startswith("np.")]
-        raise node.error(f"There is no function {node.text}. {suggestion(node.text, known, 'functions')}")
+        other = _OTHER_NAMES.get(node.text)
+        advice = f"Write {other}." if other else suggestion(node.text, known, "functions")
+        raise node.error(f"There is no function {node.text}. {advice}")
     return FUNCTIONS[node.text]
 
 
@@ -55,17 +65,18 @@ class Evaluator(Scope):
     def _named(self, name: str) -> Value:
         if name not in self.frame.columns:
             return Numeric(np.array([NAMED_CONSTANTS[name]]), kind="number" if name == "pi" else "logical")
-        column = self.frame.columns[name]
+        column = self.stored(name)
         if column.values is not None:
-            return Numeric(column.values, column.missing(), column.kind, finite=column.finite)
+            offsets = column.utc_offsets
+            return Numeric(column.values, column.missing(), column.kind, finite=column.finite, utc_offsets=offsets)
         assert column.labels is not None
         return Factor(column.labels, column.kind)
 
     def _chain(self, node: Node) -> Numeric:
         if node.is_chain(*COMPARISONS):
-            return operators.compare(self, node)
+            return comparisons.compare(self, node)
         if "%in%" in node.tags:
-            return operators.member(self, node)
+            return comparisons.member(self, node)
         if node.is_chain(":", "~"):
             raise node.error(f"{node.tags[0]} has no meaning here. To multiply, write *.")
         result = self.numeric(node.args[0])
@@ -73,11 +84,13 @@ class Evaluator(Scope):
             if operator in "&|":
                 result = operators.connective(operator, result, self.numeric(operand))
             else:
-                result = operators.arithmetic(operator, result, self.numeric(operand), self.precise)
+                a, b = calendar.in_days(result, self.numeric(operand))
+                result = calendar.as_moved_time(operators.arithmetic(operator, a, b, self.precise), operator, a, b)
         return result
 
     def factor(self, node: Node, value: Value | None = None) -> Factor:
-        column = self.frame.columns.get(node.bare.text) if node.bare.kind == "name" else None
+        named = node.bare.kind == "name" and node.bare.text in self.frame.columns
+        column = self.stored(node.bare.text) if named else None
         if column is not None and column.labels is not None:
             return Factor(column.labels, column.kind)
         value = value or self.evaluate(node)
@@ -85,12 +98,6 @@ class Evaluator(Scope):
             return value
         value = self.numeric(node, value)
         return Factor(value_labels(value.values, value.kind), value.kind)
-
-    def column(self, node: Node, as_factor: bool = False) -> Value:
-        """A value for every row, even if the expression is constant."""
-        value = self.factor(node) if as_factor else self.evaluate(node)
-        size = len(value.labels.codes if isinstance(value, Factor) else value.values)
-        return value if size == self.frame.size else value.take(np.zeros(self.frame.size, dtype=int))
 
 
 def references(node: Node, as_factor: bool = False) -> Iterator[tuple[Node, Need]]:
@@ -100,11 +107,12 @@ def references(node: Node, as_factor: bool = False) -> Iterator[tuple[Node, Need
         return
     if node.kind == "call":
         function_of(node)
-    codes = node.is_chain("==", "!=", "%in%") and any(map(operators.is_code, node.walk()))
+    codes = node.is_chain("==", "!=", "%in%") and any(map(comparisons.matches_by_label, node.walk()))
+    subject = node.tags.index("x") if "x" in node.tags else node.tags.index("") if "" in node.tags else None
     for place, arg in enumerate(node.args):
         if node.is_call("C") and place and arg.text in categories.CONTRASTS:
             continue
-        labelled = node.is_call(*categories.OF_LABELS) and node.tags[place] in ("", "x")
+        labelled = node.is_call(*categories.OF_LABELS) and place == subject
         yield from references(arg, labelled or (as_factor and node.kind == "group"))
         if codes and arg.bare.kind == "name":
             yield arg.bare, Need(labels=True)

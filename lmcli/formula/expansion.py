@@ -12,6 +12,7 @@ from typing import NamedTuple
 from patsy import ModelDesc
 
 from lmcli.errors import LmfitError
+from lmcli.formula.lags import one_for_each_period
 from lmcli.formula.tree import Node, column
 
 MOST_TERMS = 10_000
@@ -24,6 +25,11 @@ type Terms = tuple[tuple[Node, ...], ...]
 def variable_key(node: Node) -> str:
     """The same for every way of writing a column's name."""
     return column(node.text).label if node.kind == "name" else node.label
+
+
+def _not_a_variable(node: Node) -> LmfitError:
+    arithmetic = "" if node.kind == "text" else " Put arithmetic inside I()."
+    return node.error(f"{node.label} is a constant. Write a column's name in backticks: `{node.text}`.{arithmetic}")
 
 
 class _Code(NamedTuple):
@@ -80,11 +86,10 @@ class _Expansion:
         if node.is_chain("|", "~"):
             raise node.error(FORMS)
         if node.kind in ("number", "constant", "text"):
-            advice = "Write a column's name in `backticks`" if node.kind == "text" else "Put arithmetic inside I()"
-            raise node.error(f"{node.label} is not a term. {advice}.")
+            raise _not_a_variable(node)
         if node.is_call("offset") and not adding:
             raise node.error("An offset cannot be subtracted. Put the sign inside, as in + offset(-x).")
-        return self.variable(node)
+        return self.sum(node, [self.variable(variable) for variable in one_for_each_period(node)])
 
     def operand(self, node: Node, adding: bool) -> _Code:
         if (code := self.code(node, adding)) is None:

@@ -42,7 +42,8 @@ class Seen:
         if self.too_many:
             raise LmfitError(
                 f"{node.label} has more than {MOST_COLUMNS:,} levels, which is the limit for a model's columns. "
-                "Absorb it instead, after a |."
+                "Absorb it instead, after a |.",
+                "limit",
             )
         order = factor.stated or self.order(node, factor.kind)
         levels = [name for name in order if name in self.names]
@@ -64,7 +65,8 @@ class Seen:
         except graphlib.CycleError:
             raise LmfitError(
                 f"The parts of the input order the levels of {node.label} differently. "
-                f"State the order with factor({node.label}, levels = c(...))."
+                f"State the order with factor({node.label}, levels = c(...)).",
+                "ambiguous",
             ) from None
 
 

@@ -69,9 +69,9 @@ class _Parser:
     def node(self, start: int, kind: Any, text: str = "", args: Any = (), tags: Any = ()) -> Node:
         return Node(kind, text, tuple(args), tuple(tags), self.source, start, self.previous_end)
 
-    def fail(self, message: str, token: _Token | None = None) -> LmfitError:
+    def fail(self, message: str, token: _Token | None = None, code: str = "invalid_formula") -> LmfitError:
         token = token or self.token
-        return pointing(message, self.source, token.start, token.end)
+        return pointing(message, self.source, token.start, token.end, code)
 
     def unexpected(self) -> LmfitError:
         if self.token.kind == "end":
@@ -83,7 +83,7 @@ class _Parser:
     def expression(self, lowest: int = 0) -> Node:
         self.depth += 1
         if self.depth > DEEPEST:
-            raise self.fail(f"The limit for nesting is {DEEPEST} levels. Use fewer brackets.")
+            raise self.fail(f"The limit for nesting is {DEEPEST} levels. Use fewer brackets.", code="limit")
         start = self.token.start
         left = self.operand()
         if self.at("["):

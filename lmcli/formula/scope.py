@@ -9,15 +9,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lmcli.errors import suggestion
+from lmcli.arrays import Floats
+from lmcli.errors import LmfitError, suggestion
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric, TextAsNumber, Value
-from lmcli.readers.frame import Frame
+from lmcli.readers.frame import Column, Frame
 
 # What stateful calls have learned from whole columns, by the call's label. JSON can hold it.
 State = dict[str, Any]
 NAMED_CONSTANTS = {"pi": math.pi, "T": 1.0, "F": 0.0}
 _LONGEST_LIST = 100_000
+# Stands for a column's name in a `Shifted` that holds row numbers.
+ROW_NUMBER = ""
+
+
+class Shifted(NamedTuple):
+    """A column as it was this many periods earlier, in the same panel unit."""
+
+    name: str
+    periods: int
+
+    @property
+    def key(self) -> str:
+        """Its name in a frame, which no column of a file can have."""
+        return f"{self.name}\0{self.periods}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +41,35 @@ class Scope(ABC):
     state: State
     # Whether sums, products and powers should keep what rounding takes from them.
     precise: bool = False
+    # Inside lag(), how many periods earlier the columns are read.
+    shift: int = 0
 
     @abstractmethod
     def evaluate(self, node: Node) -> Value: ...
 
     @abstractmethod
     def factor(self, node: Node, value: Value | None = None) -> Factor: ...
+
+    def column(self, node: Node, as_factor: bool = False) -> Value:
+        """A value for every row, even if the expression is constant."""
+        value = self.factor(node) if as_factor else self.evaluate(node)
+        size = len(value.labels.codes if isinstance(value, Factor) else value.values)
+        return value if size == self.frame.size else value.take(np.zeros(self.frame.size, dtype=int))
+
+    def stored(self, name: str) -> Column:
+        """The frame's column of this name, or inside lag() its shifted copy."""
+        key = Shifted(name, self.shift).key if self.shift and self.frame.size else name
+        if key not in self.frame.columns:
+            raise LmfitError("lag(), lead() and diff() need rows in time order, which are not here.", "unsupported")
+        return self.frame.columns[key]
+
+    def row_numbers(self) -> Floats:
+        """Inside lag(), NaN where the period has no row."""
+        if not (self.shift and self.frame.size):
+            return self.frame.positions + (self.frame.start + 1.0)
+        numbers = self.stored(ROW_NUMBER).values
+        assert numbers is not None
+        return numbers
 
     def numeric(self, node: Node, value: Value | None = None) -> Numeric:
         """Pass the node's `value` if it is known: evaluating it again would double the work at each level."""
@@ -51,12 +89,12 @@ class Scope(ABC):
             for arg in node.args:
                 values += self.constants(arg)
                 if len(values) > _LONGEST_LIST:
-                    raise node.error(f"The limit for a list is {_LONGEST_LIST:,} values.")
+                    raise node.error(f"The limit for a list is {_LONGEST_LIST:,} values.", "limit")
             return values
         if node.is_chain(":") and len(node.args) == 2:
             first, last = map(self.number, node.args)
             if not abs(last - first) < _LONGEST_LIST:
-                raise node.error(f"The limit for a range is {_LONGEST_LIST:,} values.")
+                raise node.error(f"The limit for a range is {_LONGEST_LIST:,} values.", "limit")
             return [first + math.copysign(step, last - first) for step in range(int(abs(last - first)) + 1)]
         if node.kind == "text":
             return [node.text]
@@ -85,6 +123,8 @@ SUMMARIES = ("mean", "sd", "min", "max", "median", "np.mean", "np.std", "np.min"
 def _varies(node: Node) -> bool:
     if node.kind == "name":
         return node.text not in NAMED_CONSTANTS
+    if node.is_call("row_number", "lag", "lead", "diff"):
+        return True
     return not node.is_call(*SUMMARIES) and any(map(_varies, node.args))
 
 
@@ -104,23 +144,29 @@ class Call:
 
     def __init__(self, node: Node, parameters: tuple[str, ...], scope: Scope) -> None:
         self.node, self.scope = node, scope
-        self.given: dict[str, Node] = {}
-        self.rest = [arg for tag, arg in zip(node.tags, node.args, strict=True) if not tag]
+        self.given, self.rest = self.arguments(node, parameters)
+
+    @staticmethod
+    def arguments(node: Node, parameters: tuple[str, ...]) -> tuple[dict[str, Node], list[Node]]:
+        """Those that match a parameter, and the rest."""
+        given: dict[str, Node] = {}
+        rest = [arg for tag, arg in zip(node.tags, node.args, strict=True) if not tag]
         named = [name for name in parameters if name not in ("...", "*")]
         for tag, arg in zip(node.tags, node.args, strict=True):
             if tag:
                 matches = [tag] if tag in named else [name for name in named if name.startswith(tag)]
-                if len(matches) != 1 or matches[0] in self.given:
+                if len(matches) != 1 or matches[0] in given:
                     advice = "It is given twice." if len(matches) == 1 else suggestion(tag, named, "arguments")
                     raise node.error(f"{node.text}() cannot take the argument {tag}. {advice}")
-                self.given[matches[0]] = arg
+                given[matches[0]] = arg
         for name in parameters:
             if name in ("...", "*"):
                 break
-            if name not in self.given and self.rest:
-                self.given[name] = self.rest.pop(0)
-        if self.rest and "..." not in parameters:
-            raise self.rest[0].error(f"{node.text}() has too many arguments.")
+            if name not in given and rest:
+                given[name] = rest.pop(0)
+        if rest and "..." not in parameters:
+            raise rest[0].error(f"{node.text}() has too many arguments.")
+        return given, rest
 
     def __contains__(self, name: str) -> bool:
         return name in self.given

@@ -28,7 +28,7 @@ def _learn_knots(call: Call) -> Learning:
         found = yield from moments(call["x"])
         boundary = [found.minimum, found.maximum]
     if boundary[0] == boundary[1]:
-        raise Unfittable(f"{call.node.label} is undefined, because {call['x'].label} does not vary.")
+        raise Unfittable(f"{call.node.label} is undefined, because {call['x'].label} does not vary.", "no_variation")
     least = (1 if call.node.text == "ns" else _degree(call)) + call.flag("intercept", False)
     knots: list[float] = []
     if "knots" in call:
@@ -50,7 +50,9 @@ def _moved_inside(call: Call, knots: list[float], boundary: list[float]) -> list
     for edge in boundary:
         others = [knot for knot in knots if knot != edge]
         if not others:
-            raise Unfittable(f"{call['x'].label} has too many ties for {call.node.label}. Give the knots yourself.")
+            raise Unfittable(
+                f"{call['x'].label} has too many ties for {call.node.label}. Give the knots yourself.", "no_variation"
+            )
         nearest = min(others, key=lambda knot: abs(knot - edge))
         knots = [edge + (nearest - edge) / 8 if knot == edge else knot for knot in knots]
     return knots

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lmcli.formula.categories import indicator_arguments
 from lmcli.formula.expansion import FORMS, Terms, expanded, variable_key
 from lmcli.formula.parser import parse
 from lmcli.formula.tree import Node
@@ -14,7 +15,13 @@ def term_label(term: Sequence[Node]) -> str:
 
 
 def _variables(terms: Iterable[Sequence[Node]]) -> list[Node]:
-    return list(dict.fromkeys(variable for term in terms for variable in term))
+    """Each variable once. The x of i(g, x) is a variable of its own."""
+    found: dict[str, Node] = {}
+    for variable in (*term for term in terms):
+        found.setdefault(variable.label, variable)
+        if variable.is_call("i") and (multiplier := indicator_arguments(variable)[1]):
+            found.setdefault(multiplier.label, multiplier)
+    return list(found.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +94,24 @@ def split(text: str) -> Parts:
 def formula_references(text: str) -> list[Node]:
     """Expressions that between them hold every name in a formula. No file is needed."""
     return [part for part in split(text) if part]
+
+
+def _refuse_constant_response(parts: Parts, text: str) -> None:
+    """2014 ~ 1960 is meant to name two columns, and the advice mends both."""
+    if (response := parts.response.bare).kind not in ("number", "text", "constant"):
+        return
+    terms = parts.terms.args if parts.terms.is_chain("+", "-") else (parts.terms,)
+    constants = [term for term in terms if term.kind in ("number", "text") and term.text not in ("0", "1")]
+    for node in reversed([response, *constants]):
+        text = f"{text[: node.start]}`{node.text}`{text[node.end :]}"
+    raise response.error(f"{response.label} is a constant. Write a column's name in backticks: '{text}'.")
+
+
+def _refuse_inner_indicators(formula: Formula) -> None:
+    inner = [*node.args for node in formula.mentioned]
+    for node in (*outer.walk() for outer in [formula.response, *inner, *[*term.factors for term in formula.absorbed]]):
+        if node.is_call("i"):
+            raise node.error("i() makes several columns, so it can only be a term. Write factor() here.")
 
 
 def _absorbed_term(node: Node) -> AbsorbedTerm:
@@ -176,6 +201,7 @@ def expand(text: str, dot: Sequence[str]) -> Formula:
     """`dot` are the columns that `.` stands for. The instrumented terms and instruments are left out of them."""
     parts = split(text)
     response = parts.response
+    _refuse_constant_response(parts, text)
     staged = {node.text for part in parts[3:] if part for node in part.walk() if node.kind == "name"}
     dot = [name for name in dot if name not in staged]
     known = {variable_key(response): response}
@@ -197,6 +223,7 @@ def expand(text: str, dot: Sequence[str]) -> Formula:
         mentioned=tuple(known.values()),
         dot=tuple(dot) if any(node.kind == "dot" for node in parts.terms.walk()) else (),
     )
+    _refuse_inner_indicators(formula)
     if not instruments:
         _refuse_ivreg_notation(formula)
     return formula

@@ -26,7 +26,7 @@ def quantiles(node: Node, shares: Sequence[float], within: tuple[float, float] =
     probabilities = np.array(shares)
     sketch = yield Probe(node, partial(_within, Sketch.of, within))
     if not sketch.count:
-        raise Unfittable(f"{node.label} has no values between the boundary knots.")
+        raise Unfittable(f"{node.label} has no values between the boundary knots.", "no_rows")
     brackets = sketch.brackets(probabilities)
     found = yield Probe(node, partial(_within, partial(Bracketed.of, brackets=brackets), within))
     return found.quantiles(probabilities, brackets, sketch.count)
@@ -69,7 +69,7 @@ def _learn_scaling(call: Call) -> Learning:
             found, centred_length=np.hypot(found.centred_length, (found.mean - centre) * found.count**0.5)
         ).sd()
     if not scale > 0:
-        raise Unfittable(f"{call.node.label} is undefined, because {call['x'].label} does not vary.")
+        raise Unfittable(f"{call.node.label} is undefined, because {call['x'].label} does not vary.", "no_variation")
     return {"center": centre, "scale": float(scale)}
 
 
@@ -94,7 +94,9 @@ def _learn_poly(call: Call) -> Learning:
         return None
     found = yield Probe(call["x"], partial(Recurrence.of, size=degree + 1))
     if len(found.scales) < degree:
-        raise Unfittable(f"{call.node.label} needs more than {degree} distinct values. Lower the degree.")
+        raise Unfittable(
+            f"{call.node.label} needs more than {degree} distinct values. Lower the degree.", "no_variation"
+        )
     return {
         "count": found.count,
         "origin": found.origin,

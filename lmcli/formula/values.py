@@ -26,6 +26,12 @@ class Numeric:
     finite: bool = False
     # For a matrix, what each column adds to the term's name.
     suffixes: tuple[str, ...] | None = None
+    # For timestamps with a zone: the seconds to add to each value to get its local clock.
+    utc_offsets: Floats | None = None
+
+    @property
+    def local_clock(self) -> Floats:
+        return self.values if self.utc_offsets is None else self.values + self.utc_offsets
 
     @property
     def pair(self) -> Pair:
@@ -34,7 +40,8 @@ class Numeric:
     def take(self, rows: Integers | slice) -> Numeric:
         missing = None if self.missing is None else self.missing[rows]
         low = None if self.low is None else self.low[rows]
-        return Numeric(self.values[rows], missing, self.kind, low, self.finite, self.suffixes)
+        offsets = None if self.utc_offsets is None else self.utc_offsets[rows]
+        return Numeric(self.values[rows], missing, self.kind, low, self.finite, self.suffixes, offsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +57,8 @@ class Factor:
     reference: str | int | None = None
     # Whether the user asked for categories, rather than just naming a text column.
     declared: bool = False
+    # For i(): the levels that get no column.
+    omitted: tuple[str, ...] = ()
 
     @property
     def missing(self) -> Mask:
