@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
-from lmcli.figure import Band, Curve, Figure, Intervals, Label, Scatter
-from lmcli.plots import image, terminal
+from lmcli.figure import MOST_SERIES, Band, Curve, Figure, Intervals, Label, Scatter, Series
+from lmcli.plots import image, svg, terminal
 from lmcli.plots.axis import Axis
+from lmcli.plots.canvas import series_ink
 from lmcli.plots.layout import scatter_axes
+from lmcli.plots.legend import Style
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -81,8 +83,8 @@ def test_a_point_is_drawn_at_its_ticks(copies: int) -> None:
 
 
 def test_image_text_stays_text() -> None:
-    svg = ElementTree.fromstring(image.draw(replace(FIGURE, title="重量 <b>"), "svg"))
-    assert {"重量 <b>", SCATTER.x_label, "4711", "0.25", "A sample.", *INTERVALS.names} <= set(svg.itertext())
+    drawn = ElementTree.fromstring(svg.draw(replace(FIGURE, title="重量 <b>\x00")))
+    assert {"重量 <b>\\x00", SCATTER.x_label, "4711", "0.25", "A sample.", *INTERVALS.names} <= set(drawn.itertext())
 
 
 @pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<svg"), ("pdf", b"%PDF")])
@@ -99,4 +101,47 @@ def test_degenerate_panels_are_drawn() -> None:
     pairs = [(X[:0], X[:0]), (X[:1], X[:1]), (0 * X, X), (X, 0 * X + 3), (X * 1e150, X * 1e-150)]
     panels = [Scatter("odd", "", "", x, y, (Curve("trend", x, y),), band=Band(x, y, y)) for x, y in pairs]
     figure = Figure("", "", (*panels, Intervals("odd", "", (), X[:0], X[:0], X[:0])))
-    assert text(figure).count("odd") == image.draw(figure, "svg").count(b">odd<") == 6
+    assert text(figure).count("odd") == svg.draw(figure).count(">odd<") == 6
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [
+        ("1851-03-02", "2019-06-01", {"1900": "1900-01-01", "2000": "2000-01-01"}),
+        ("2023-01-15", "2024-03-01", {"Jul 2023": "2023-07-01", "Jan 2024": "2024-01-01"}),
+        ("1969-12-20", "1970-01-20", {"1969-12-29": "1969-12-29", "1970-01-05": "1970-01-05"}),
+        ("2024-02-28T20:00", "2024-02-29T09:00", {"2024-02-29": "2024-02-29", "06:00": "2024-02-29T06:00"}),
+        ("2024-02-28T10:00", "2024-02-28T11:00", {"2024-02-28 10:00": "2024-02-28T10:00"}),
+    ],
+)
+def test_times_get_round_ticks_in_the_right_places(first, last, expected):
+    scale, unit = ("timestamp", "s") if "T" in first else ("date", "D")
+    ends, places = (
+        np.array(texts, f"datetime64[{unit}]").astype(int) for texts in ([first, last], [*expected.values()])
+    )
+    axis = Axis.covering(ends, scale=scale)
+    ticks = dict(axis.ticks(8, 90))
+    assert [ticks[name] for name in expected] == pytest.approx(axis.share(places))
+
+
+def test_every_series_has_its_own_look_and_is_named():
+    names = [f"level {letter}" for letter in "abcdefghijkl"]
+    assert len(names) == MOST_SERIES == len({Style.of(i)[:2] for i in range(MOST_SERIES)})
+    assert len({series_ink(i).ascii for i in range(MOST_SERIES)}) == MOST_SERIES
+    series = tuple(Series(name, X, X + i, Curve("fit", X, X), Band(X, X - 1, X + 1)) for i, name in enumerate(names))
+    values = np.arange(24.0).reshape(12, 2)
+    panels = (
+        Scatter("", "", "", series=series, legend_title="area"),
+        Intervals("", "", ("a", "b"), values, values - 1, values + 1, series=tuple(names)),
+    )
+    for panel in panels:
+        figure = Figure("", "", (panel,))
+        assert all(name in text(figure, 50) and name in svg.draw(figure) for name in names)
+
+
+def test_a_curve_is_not_drawn_across_a_gap():
+    y = np.where(abs(X - 5) < 1, np.nan, X)
+    figure = Figure("", "", (Scatter("", "", "", series=(Series("", curve=Curve("fit", X, y), band=Band(X, y, y)),)),))
+    drawn = svg.draw(figure)
+    assert drawn.count("<polygon") == drawn.count('stroke-width="1.6"') == 2
+    assert "nan" not in drawn

@@ -18,7 +18,7 @@ def series_of(panel: Scatter) -> tuple[Series, ...]:
 
 
 def scatter_axes(panel: Scatter) -> tuple[Axis, Axis]:
-    covered = [(np.array([rule.x for rule in panel.rules]), np.zeros(0))]
+    covered: list[tuple[Floats, Floats]] = [(np.array([rule.x for rule in panel.rules]), np.zeros(0))]
     for series in series_of(panel):
         covered += [(series.x, series.y), *([(series.curve.x, series.curve.y)] if series.curve else [])]
         covered += [(band.x, edge) for band in (series.band, series.bars) if band for edge in (band.low, band.high)]
@@ -41,7 +41,7 @@ def side_steps(series: tuple[Series, ...], x_axis: Axis) -> Floats:
     barred = [each.bars.x for each in series if each.bars]
     if len(barred) < 2:
         return np.zeros(len(series))
-    gap = np.diff(x_axis.share(np.unique(np.concatenate(barred)))).min(initial=0.1)
+    gap = float(np.diff(x_axis.share(np.unique(np.concatenate(barred)))).min(initial=0.1))
     return (np.arange(len(series)) - (len(series) - 1) / 2) * min(0.016, 0.6 * gap / len(series))
 
 

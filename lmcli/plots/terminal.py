@@ -208,15 +208,15 @@ def _intervals(panel: Intervals, width: int, pen: Pen) -> list[_Line]:
 
     starts = np.cumsum([0, *map(len, names)]).tolist()
     found = [
-        (row, ink, *each)
+        (row, ink, each)
         for start, by_series in zip(starts, shares, strict=False)
         for row, (ink, each) in enumerate(zip(inks, by_series, strict=True), start)
     ]
-    for row, ink, _, low, high in found:
+    for row, ink, (_, low, high) in found:
         fill(row, low, high, Ink("─", "-", ink.style))
     if panel.reference is not None and margins:
         canvas.upright(float(axis.share(panel.reference)), 0, 1, RULE)
-    for row, ink, estimate, _, _ in found:
+    for row, ink, (estimate, _, _) in found:
         fill(row, estimate, estimate, ink)
     key = [((pen.mark(ink), ink), name) for ink, name in zip(inks, panel.series, strict=False)]
     return [

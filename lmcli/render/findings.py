@@ -7,6 +7,16 @@ from lmcli.report import Record
 
 _SIGNIFICANT = 0.05
 _SHARE_THAT_MATTERS = 0.005
+_SUBJECTS = {
+    "Breusch-Pagan": "Constant variance",
+    "RESET": "Linearity",
+    "Durbin-Watson": "Independence",
+    "Jarque-Bera": "Normality",
+    "Shapiro-Wilk": "Normality",
+    "Outlier (Bonferroni)": "Outliers",
+    "Largest Cook's distance": "Influential rows",
+    "Largest VIF": "Collinearity",
+}
 
 
 class Finding(NamedTuple):
@@ -16,6 +26,11 @@ class Finding(NamedTuple):
     size: str = ""
     reading: str = ""
     concern: bool = False
+
+    @property
+    def subject(self) -> str:
+        """What the reading is about, for those who do not know the test by its name."""
+        return _SUBJECTS[self.name]
 
 
 def _share(value: float | None, of: str) -> str:
@@ -90,10 +105,21 @@ def _limited(name: str, value: float | None, limit: float, fine: str, concern: s
     return Finding(name, value, reading=concern if value > limit else fine, concern=value > limit)
 
 
+def _influence(largest: float | None, influential: list[Record]) -> Finding:
+    name = "Largest Cook's distance"
+    if not influential:
+        return Finding(name, None)
+    row = influential[0]["row"]
+    advice = f"check it, or refit with --where 'row_number() != {row}'."
+    if influential[0]["leverage"] == 1:
+        reading = f"Row {row} alone decides a coefficient, so the fit passes through it whatever its value: {advice}"
+        return Finding(name, None, size="undefined at leverage 1", reading=reading, concern=True)
+    return _limited(name, largest, 0.5, "No single row steers the fit.", f"Row {row} steers the fit: {advice}")
+
+
 def of(result: Record, digits: int) -> list[Finding]:
     found, fit = result["diagnostics"], result["fit"]
     outliers = ("No row is an outlier.", "", "At least one row is an outlier: find it with lmfit augment.")
-    row = result["influential"][0]["row"] if result["influential"] else None
     predictive = ""
     if found["press"] is not None and fit["ss_total"]:
         predictive = f"leave-one-out R² {number(1 - found['press'] / fit['ss_total'], digits)}"
@@ -110,13 +136,7 @@ def of(result: Record, digits: int) -> list[Finding]:
             True,
             outliers,
         ),
-        _limited(
-            "Largest Cook's distance",
-            found["max_cooks_distance"],
-            0.5,
-            "No single row steers the fit.",
-            f"Row {row} steers the fit: check it, or refit without it using --where.",
-        ),
+        _influence(found["max_cooks_distance"], result["influential"]),
         Finding("Largest leverage", found["max_leverage"], size=f"mean {number(fit['rank'] / fit['nobs'], 2)}"),
         _limited(
             "Largest VIF",

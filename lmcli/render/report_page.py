@@ -1,0 +1,169 @@
+"""The page that `lmfit report` writes: one HTML file that has no script and loads nothing.
+
+It only arranges other commands' results. All text is escaped here, and the figures come as finished SVG.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from html import escape
+from typing import NamedTuple
+
+from lmcli import __version__
+from lmcli.errors import printable
+from lmcli.options import Output
+from lmcli.render import findings, views, webpage
+from lmcli.render.table import Table, TableColumn
+from lmcli.report import Record, Report
+
+# Notes with these codes say why rows were left out, so they stand beside the counts of rows.
+_ROW_NOTES = ("rows_dropped", "zero_weights", "singletons")
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_STYLE = """\
+@page { margin: 18mm 16mm; }
+:root { color-scheme: only light; }
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 56rem; margin: 2.5rem auto;
+  padding: 0 1.25rem; overflow-wrap: break-word; }
+h1 { font-size: 1.7em; line-height: 1.25; margin: 0; }
+h2 { font-size: 1.25em; margin: 2em 0 0.6em; border-bottom: 1px solid #ccc; }
+h3 { font-size: 1.05em; margin: 1.6em 0 0.4em; }
+h1, h2, h3, .lead { break-after: avoid; }
+header p, .lead, figcaption { color: #595959; }
+header p, .lead { margin: 0.3em 0 0.8em; }
+body .lmfit { margin: 0.6em 0 1.4em; overflow-x: auto; }
+body .lmfit h2 { margin: 0 0 0.4em; border: 0; }
+body .lmfit h2:empty { display: none; }
+body .lmfit table { margin-bottom: 0.6em; }
+figure { margin: 0 0 1em; }
+figure svg { display: block; max-width: 100%; height: auto; }
+figcaption { font-size: 0.85em; padding: 0 0.8em; }
+.several { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr)); gap: 0 1rem; }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: 0.3em 1.2em; }
+dt { font-weight: 600; }
+dd { margin: 0; }
+.concern { color: #a63c00; }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #f5f5f5; padding: 0.8em; font-size: 0.85em; }
+figure, tr, dl, li, pre { break-inside: avoid; }
+@media (max-width: 34rem) { dl { display: block; } }
+@media print {
+  body { font-size: 10pt; max-width: none; margin: 0; padding: 0; }
+  body .lmfit { overflow: visible; break-inside: avoid; }
+  .several { grid-template-columns: 1fr 1fr; }
+}"""
+
+
+class Picture(NamedTuple):
+    svg: str
+    caption: str
+
+
+@dataclass(frozen=True, eq=False)
+class Chapter:
+    """What `fit`, `anova`, `diagnose` and `plot` give for one model. Some models have no analysis of variance."""
+
+    fit: Record
+    anova: Record | None
+    diagnosis: Record
+    effects: Sequence[Picture]
+    residuals: Picture
+
+
+def _tag(name: str, text: str, style: str = "") -> str:
+    return f"<{name}{f' class="{style}"' if style else ''}>{escape(printable(text))}</{name}>"
+
+
+def _list(items: Iterable[str]) -> str:
+    shown = "".join(_tag("li", item) for item in items)
+    return f"<ul>{shown}</ul>" if shown else ""
+
+
+def _figure(picture: Picture) -> str:
+    return f"<figure>{picture.svg}{_tag('figcaption', picture.caption) if picture.caption else ''}</figure>"
+
+
+def _tables(tables: Sequence[Table]) -> str:
+    """The first table's title would repeat the heading above it."""
+    return webpage.fragment([replace(tables[0], title="", aside=""), *tables[1:]])
+
+
+def _rows(rows: Record, reasons: Iterable[str]) -> Iterator[str]:
+    names = {"read": "Read", "filtered": "Left out by --where", "dropped": "Dropped", "used": "Used"}
+    shown = {name: f"{rows[key]:,}" for key, name in names.items() if rows[key]}
+    if rows["used"] == rows["read"]:
+        yield _tag("p", f"All {rows['used']:,} rows that were read are used.")
+    else:
+        yield _tables([Table("", [TableColumn("", list(shown), "text"), TableColumn("Rows", list(shown.values()))])])
+    yield _list(reasons)
+
+
+def _anova(chapter: Chapter, output: Output) -> Iterator[str]:
+    if chapter.anova:
+        yield _tables(views.tables(Report("anova", [chapter.anova]), output))
+
+
+def _effects(chapter: Chapter, _: Output) -> Iterator[str]:
+    if figures := "\n".join(map(_figure, chapter.effects)):
+        yield f'<div class="several">{figures}</div>' if len(chapter.effects) > 1 else figures
+
+
+def _diagnostics(chapter: Chapter, output: Output) -> Iterator[str]:
+    yield "<dl>"
+    for finding in findings.of(chapter.diagnosis, output.digits):
+        if finding.reading:
+            reading = f"Look at this. {finding.reading}" if finding.concern else finding.reading
+            yield _tag("dt", finding.subject) + _tag("dd", reading, "concern" if finding.concern else "")
+    yield "</dl>"
+    yield _figure(chapter.residuals)
+    tests, *others = views.tables(Report("diagnose", [chapter.diagnosis]), output)
+    # The statistics of the fit and the readings are on the page already.
+    yield webpage.fragment([replace(tests, title="Tests", aside="", lines=[]), *(t for t in others if t.columns)])
+
+
+_SECTIONS = (
+    ("Analysis of variance", "Whether each term, taken whole, explains more than chance would.", _anova),
+    ("Effects", "What the model predicts as one predictor changes and the others do not.", _effects),
+    ("Diagnostics", "Whether the data bear out what the errors and p-values assume.", _diagnostics),
+)
+
+
+def _body(chapters: Sequence[Chapter], notes: Sequence[Record], command: str, output: Output) -> Iterator[str]:
+    fits = [chapter.fit for chapter in chapters]
+    several = len(fits) > 1
+    headings = [_tag("h3", f"({i}) {fit['formula']}") if several else "" for i, fit in enumerate(fits, 1)]
+    yield _tag("h2", "Rows")
+    own_rows = any(fit["rows"] != fits[0]["rows"] for fit in fits)
+    for fit, heading in zip(fits if own_rows else fits[:1], headings, strict=False):
+        yield heading if own_rows else ""
+        yield from _rows(fit["rows"], (note["message"] for note in fit["notes"] if note["code"] in _ROW_NOTES))
+    yield _tag("h2", "Coefficients")
+    yield _tables(views.tables(Report("fit", fits, several), output))
+    for title, purpose, section in _SECTIONS:
+        parts = [list(section(chapter, output)) for chapter in chapters]
+        if any(parts):
+            yield from (_tag("h2", title), _tag("p", purpose, "lead"))
+            yield from (
+                line for heading, part in zip(headings, parts, strict=True) if part for line in (heading, *part)
+            )
+    if listed := _list(note["message"] for note in notes if note["code"] not in _ROW_NOTES):
+        yield from (_tag("h2", "Notes"), listed)
+    yield _tag("h2", "How this was made")
+    yield from (_tag("p", f"With lmfit {__version__}:", "lead"), _tag("pre", command))
+
+
+def page(chapters: Sequence[Chapter], notes: Sequence[Record], data: str, command: str, output: Output) -> str:
+    """`data` names the input, and `command` is what made the report."""
+    formulas = [chapter.fit["formula"] for chapter in chapters]
+    responses = dict.fromkeys(formula.partition("~")[0].strip() for formula in formulas)
+    title = formulas[0] if len(formulas) == 1 else f"{len(formulas)} models of {', '.join(responses)}"
+    lines = [
+        "<!DOCTYPE html>",
+        '<html lang="en">',
+        '<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        _tag("title", title),
+        f"<style>\n{webpage.STYLE}\n{_STYLE}\n</style>",
+        f"<header>{_tag('h1', title)}{_tag('p', f'Fitted to {data}')}</header>",
+        *_body(chapters, notes, command, output),
+        "</html>",
+    ]
+    return "\n".join(filter(None, lines)) + "\n"
