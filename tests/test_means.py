@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from lmcli.linalg.distributions import t_p_value, tukey_p_value
+from lmcli.linalg.distributions import t_p_value
+from lmcli.linalg.largest_t import tukey
 from tests.reference import MADE_UP, each_answer
 from tests.tables import assert_close, column, note_codes, write
 
@@ -22,7 +23,7 @@ def test_agrees_with_emmeans(lmfit, arguments, expected):
 def test_far_in_the_tail_tukey_meets_bonferroni(groups):
     t = np.array([20.0, 37.0])
     bound = math.comb(groups, 2) * t_p_value(t, 10**6)
-    assert tukey_p_value(t, groups, 10**6) == pytest.approx(bound, rel=1e-8, abs=0)
+    assert tukey(groups, 10**6).p_value(t) == pytest.approx(bound, rel=1e-8, abs=0)
 
 
 def test_one_row_a_level_gives_means_without_tests(lmfit):

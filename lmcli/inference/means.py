@@ -12,7 +12,7 @@ from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.values import Numeric
 from lmcli.inference.summary import estimate_columns
 from lmcli.linalg.covariance import Covariance
-from lmcli.linalg.distributions import tukey_p_value
+from lmcli.linalg.largest_t import tukey
 from lmcli.linalg.fit import orthogonal
 from lmcli.readers.frame import Column, Frame
 from lmcli.readers.header import Header
@@ -97,6 +97,6 @@ def marginal_means(model: Model, covariance: Covariance, name: str, level: float
             first=[levels[i] for i in first],
             second=[levels[i] for i in second],
             **pairs,
-            p_value=tukey_p_value(pairs["statistic"], family, covariance.df),
+            p_value=tukey(family, covariance.df).p_value(pairs["statistic"]),
         ),
     }, notes

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from lmcli.options import Output
-from lmcli.render.table import TableColumn, estimate, number, p_value, stars, statistic
+from lmcli.render.table import TableColumn, bootstrap_p_value, estimate, number, p_value, share, stars, statistic
 from lmcli.report import Record
 
 _Format = Callable[[float | None, int], str]
@@ -11,6 +11,9 @@ HEADINGS: dict[str, tuple[str, _Format]] = {
     "estimate": ("Estimate", estimate),
     "std_error": ("Std. Error", number),
     "p_value": ("p", p_value),
+    "p_bootstrap": ("Boot. p", bootstrap_p_value),
+    "partial_eta_sq": ("Partial η²", share),
+    "ratio": ("Ratio", number),
     "std_estimate": ("Std. Est.", number),
     "vif": ("VIF", number),
     "gvif": ("GVIF", number),
@@ -27,6 +30,14 @@ HEADINGS: dict[str, tuple[str, _Format]] = {
 }
 
 
+def interval(lows: list[float | None], highs: list[float | None], output: Output) -> list[TableColumn]:
+    low, high = ([estimate(value, output.digits) for value in values] for values in (lows, highs))
+    return [
+        TableColumn(f"{100 * output.level:g}% interval", low, values=lows),
+        TableColumn("", high, joined=True, values=highs),
+    ]
+
+
 def columns_of(
     heading: str, names: list[str], rows: list[Record], keys: list[str], output: Output
 ) -> list[TableColumn]:
@@ -34,19 +45,24 @@ def columns_of(
     columns = [TableColumn(heading, names, "text")]
     for key in keys:
         if key == "interval":
-            low, high = ([estimate(row[end], output.digits) for row in rows] for end in ("conf_low", "conf_high"))
-            columns += [TableColumn(f"{100 * output.level:g}% interval", low), TableColumn("", high, joined=True)]
+            columns += interval([row["conf_low"] for row in rows], [row["conf_high"] for row in rows], output)
         elif key == "stars":
-            columns.append(TableColumn("", [stars(row["p_value"]) for row in rows], "stars"))
+            tested = "p_bootstrap" if "p_bootstrap" in keys else "p_value"
+            columns.append(TableColumn("", [stars(row[tested], output.stars) for row in rows], "stars"))
         else:
             title, written = HEADINGS.get(key, (key, statistic))
-            cells = [written(row[key if key in HEADINGS else "statistic"], output.digits) for row in rows]
-            columns.append(TableColumn(title, cells, "p" if key == "p_value" else "number"))
+            values = [row[key if key in HEADINGS else "statistic"] for row in rows]
+            cells = [written(value, output.digits) for value in values]
+            columns.append(TableColumn(title, cells, "p" if key.startswith("p_") else "number", values=values))
     return columns
 
 
 def listing(heading: str, key: str, rows: list[Record], keys: list[str], output: Output) -> list[TableColumn]:
     return columns_of(heading, [str(row[key]) for row in rows], rows, keys, output)
+
+
+def bootstrapped(coefficients: list[Record]) -> bool:
+    return any(row.get("p_bootstrap") is not None for row in coefficients)
 
 
 def extra_keys(output: Output) -> list[str]:

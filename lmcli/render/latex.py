@@ -1,8 +1,9 @@
-"""Tables as LaTeX that needs only booktabs. Every piece of text is escaped, whoever wrote it."""
+"""Tables as plain LaTeX for a person to edit, which needs only booktabs. Every piece of text is escaped."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 
 from lmcli.render.table import MISSING, Table, TableColumn, in_prose, spans
 
@@ -18,13 +19,18 @@ _ESCAPES = (
     | {
         "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "<": r"\textless{}", ">": r"\textgreater{}",
         "|": r"\textbar{}", "`": r"\textasciigrave{}", '"': r'\texttt{"}', "²": "$^2$", "−": "$-$",
+        "×": r"$\times$",
     }
 )  # fmt: skip
 # What pdflatex can set with no packages. Any other character would stop it.
 _SETTABLE = re.compile("[ -ªÀ-ÏÑ-Ýß-ïñ-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĹ-ľŁ-ňŌ-ťŨ-űŴ-ž°±³µ·¼-¿–—‘’“”…€]")
 _FALLBACK = r"\providecommand{\lmfitchar}[2]{\ifdefined\Umathchar#1\else#2\fi} % pdflatex gets the second form"
-_NUMBER = re.compile(r"([(<-]*[\d.,]+)(?:e\+?(-?)0*(\d+))?(\)?)(\**)")
+_NUMBER = re.compile(r"([(\[]?)([<-]?)(\d[\d.,]*)(?:e\+?(-?)0*(\d+))?([)\]]?)(\**)")
 _LONGEST_UNWRAPPED = 36
+_LONGEST_NUMBER = 10
+# About how many characters fit across an article's page at each size.
+_SIZES = ((74, ""), (82, r"\small"), (92, r"\small\setlength{\tabcolsep}{3pt}"))
+_SMALLEST = r"\footnotesize\setlength{\tabcolsep}{3pt}"
 
 
 def _character(character: str) -> str:
@@ -40,60 +46,81 @@ def _text(text: str) -> str:
 
 
 def _line(line: str) -> str:
-    return _text(re.sub(r"(?<= )-(?=\d)", "−", in_prose(line))) + r"\par"
+    text = _text(re.sub(r"(?<= )-(?=\d)", "−", in_prose(line)))
+    text = re.sub(
+        r"((?:\{\*\})+) p \\textless\{\} ([\d.]+)", lambda m: f"$^{{{'*' * m[1].count('*')}}}p < {m[2]}$", text
+    )
+    return re.sub(r"(?<=p )(?:\\textless\{\})?[\d.]+e-\d+", lambda m: _number(m[0].replace(r"\textless{}", "<")), text)
 
 
-def _number(cell: str, padding: str) -> str:
-    filler = rf"\phantom{{{padding}}}" if padding else ""
+def _number(cell: str) -> str:
     if not (match := _NUMBER.fullmatch(cell)):
-        return ("--" if cell == MISSING else _text(cell)) + filler
-    digits, sign, exponent, bracket, stars = match.groups()
-    power = rf" \times 10^{{{sign}{exponent}}}" if exponent else ""
-    marks = rf"\rlap{{$^{{{stars}}}$}}" if stars else ""
-    return f"${digits.replace(',', '{,}')}{power}{bracket}${marks}{filler}"
+        return "--" if cell == MISSING else _text(cell)
+    opening, sign, digits, power_sign, power, closing, stars = match.groups()
+    if not (sign or power or stars or opening == "["):
+        return cell
+    scale = rf" \times 10^{{{power_sign}{power}}}" if power else ""
+    marks = f"{'{}' if power else ''}^{{{stars}}}" if stars else ""
+    return f"${opening}{sign}{digits.replace(',', '{,}')}{scale}{closing}{marks}$"
+
+
+def _even_decimals(column: TableColumn) -> list[str]:
+    """With the same decimal places, a right-aligned column lines up at the point."""
+    if column.kind != "number" or not column.values or any("e" in cell for cell in column.cells):
+        return column.cells
+    places = max(len(cell.partition(".")[2]) for cell in column.cells)
+    pairs = zip(column.cells, column.values, strict=True)
+    cells = [f"{value:.{places}f}" if cell and isinstance(value, float) else cell for cell, value in pairs]
+    return cells if max(map(len, cells)) <= max(_LONGEST_NUMBER, *map(len, column.cells)) else column.cells
 
 
 def _cells(column: TableColumn) -> list[str]:
     if column.numeric:
-        return list(map(_number, column.cells, column.paddings(), strict=False))
+        return list(map(_number, column.cells))
     if column.kind == "stars":
         return [f"$^{{{cell}}}$" if cell else "" for cell in column.cells]
     return list(map(_text, column.cells))
 
 
 def _alignment(column: TableColumn) -> str:
-    if column.numeric:
-        return r"r@{\hspace{2em}}" if any(cell.endswith("*") for cell in column.cells) else "r"
-    if column.kind == "stars":
-        return r"@{\,}l"
-    return r"p{0.3\linewidth}" if max(map(len, column.cells), default=0) > _LONGEST_UNWRAPPED else "l"
+    if column.kind == "text":
+        return r"p{0.3\linewidth}" if max(map(len, column.cells), default=0) > _LONGEST_UNWRAPPED else "l"
+    return {"model": "c", "stars": r"@{\,}l"}.get(column.kind, "r")
 
 
 def _heading(span: list[TableColumn]) -> str:
     text = _text(span[0].heading)
-    return rf"\multicolumn{{{len(span)}}}{{c}}{{{text}}}" if span[0].numeric else text
+    return rf"\multicolumn{{{len(span)}}}{{c}}{{{text}}}" if len(span) > 1 else text
 
 
-def _tabular(table: Table) -> Iterator[str]:
-    yield rf"\begin{{tabular}}{{{''.join(map(_alignment, table.columns))}}}"
-    yield from (r"\toprule", " & ".join(map(_heading, spans(table.columns))) + r" \\", r"\midrule")
-    for index, row in enumerate(zip(*map(_cells, table.columns), strict=True)):
-        if index in table.rules:
+def _size(columns: list[TableColumn]) -> str:
+    width = sum(min(_LONGEST_UNWRAPPED, max(map(len, [c.heading[:10], *c.cells]))) + 2 for c in columns)
+    return next((size for most, size in _SIZES if width <= most), _SMALLEST)
+
+
+def _tabular(columns: list[TableColumn], rules: tuple[int, ...]) -> Iterator[str]:
+    cells = list(map(_cells, columns))
+    # Padded, so that the columns line up in an editor too.
+    widths = [min(_LONGEST_UNWRAPPED, max(map(len, column), default=0)) for column in cells]
+    yield rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}"
+    yield from (r"\toprule", " & ".join(map(_heading, spans(columns))) + r" \\", r"\midrule")
+    for index, row in enumerate(zip(*cells, strict=True)):
+        if index in rules:
             yield r"\midrule"
-        yield " & ".join(row) + r" \\"
+        yield " & ".join(map(str.ljust, row, widths, strict=True)) + r" \\"
     yield from (r"\bottomrule", r"\end{tabular}")
 
 
 def _float(table: Table) -> Iterator[str]:
-    yield from (r"\begin{table}[htbp]", r"\centering\small")
-    if table.columns:
-        yield rf"\caption{{{_text(table.caption)}}}\smallskip"
-        # In a box, so that the notes can take the table's width, and a wide table can use both margins.
-        yield from (r"\sbox0{%", *_tabular(table), "}")
-        yield r"\makebox[\linewidth]{\parbox{\ifdim\wd0>18em\wd0\else18em\fi}{\centering\usebox0\par"
-        yield from (r"\smallskip\footnotesize\raggedright", *map(_line, table.lines), "}}")
+    columns = [replace(c, cells=_even_decimals(c)) for c in table.columns if c.kind != "stars" or any(c.cells)]
+    yield r"\begin{table}[htbp]"
+    if columns:
+        yield from (r"\centering" + _size(columns), rf"\caption{{{_text(table.caption)}}}\smallskip")
+        yield from _tabular(columns, table.rules)
     else:
-        yield from (rf"\raggedright\textbf{{{_text(table.caption)}}}\par", *map(_line, table.lines))
+        yield rf"\raggedright\textbf{{{_text(table.caption)}}}"
+    if table.lines:
+        yield from (r"\par\smallskip\footnotesize", *(_line(line) + r"\par" for line in table.lines))
     yield r"\end{table}"
 
 

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lmcli.errors import printable
@@ -14,21 +14,26 @@ _FRACTION = re.compile(r"\.\d+")
 
 @dataclass(frozen=True, eq=False)
 class TableColumn:
-    """Numbers line up at the decimal point, and p-values at the right. Stars stay with the column before them."""
+    """Numbers line up at the decimal point, and p-values at the right. Stars stay with the column before them.
+
+    A `model` column has a model's estimates over their errors in brackets, and may have words among them.
+    """
 
     heading: str
     cells: list[str]
-    kind: Literal["number", "p", "text", "stars"] = "number"
+    kind: Literal["number", "model", "p", "text", "stars"] = "number"
     # Whether the heading of the column before spans this one too.
     joined: bool = False
+    # The unrounded numbers, for a format that gives all cells the same decimal places.
+    values: Sequence[float | None] = ()
 
     @property
     def numeric(self) -> bool:
-        return self.kind in ("number", "p")
+        return self.kind in ("number", "model", "p")
 
     def paddings(self) -> list[str]:
         """What, set unseen after each cell of a right-aligned column, lines up the decimal points."""
-        plain = [cell if self.kind == "number" and not re.search(r"\de", cell) else "" for cell in self.cells]
+        plain = [cell if self.kind != "p" and not re.search("[a-z]", cell) else "" for cell in self.cells]
         sizes = [len(match[0]) if (match := _FRACTION.search(cell)) else 0 for cell in plain]
         fraction = ".".ljust(widest, "0") if (widest := max(sizes, default=0)) else ""
         bracket = ")" if any(")" in cell for cell in plain) else ""
@@ -55,8 +60,7 @@ class Table:
     def spelled(self, spell: Callable[[str], str] = printable) -> Table:
         """With each text in a form that is safe to show."""
         columns = [
-            replace(c, heading=spell(c.heading), cells=c.cells if c.numeric else list(map(spell, c.cells)))
-            for c in self.columns
+            TableColumn(spell(c.heading), list(map(spell, c.cells)), c.kind, c.joined, c.values) for c in self.columns
         ]
         return Table(spell(self.title), columns, spell(self.aside), list(map(spell, self.lines)), self.rules)
 
@@ -107,5 +111,14 @@ def p_value(value: float | None, digits: int) -> str:
     return f"{value:.{digits - 1}e}" if value < 1e-4 else f"{value:.{digits - 1 - math.floor(math.log10(value))}f}"
 
 
-def stars(value: float | None) -> str:
-    return "" if value is None else "*" * sum(value < bound for bound in (0.05, 0.01, 0.001))
+def bootstrap_p_value(value: float | None, digits: int) -> str:
+    """A share of the draws, which can be none of them."""
+    return "0" if value == 0 else p_value(value, digits)
+
+
+def share(value: float | None, digits: int) -> str:
+    return MISSING if value is None else f"{value:.{max(2, digits - 1)}f}"
+
+
+def stars(value: float | None, bounds: Sequence[float]) -> str:
+    return "" if value is None else "*" * len([bound for bound in bounds if value < bound])

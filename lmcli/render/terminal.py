@@ -1,18 +1,22 @@
-"""Tables for a terminal or a plain pipe. Nothing is ever cut: long names get a line, and wide tables fold."""
+"""Tables for a terminal or a plain pipe. Nothing is cut: a wide table closes up, and then folds."""
 
 import re
 import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rich.cells import cell_len
+lazy from rich.cells import cell_len
+lazy from rich.console import Console
+lazy from rich.text import Text
 
 from lmcli.render.screen import Screen
 from lmcli.render.table import Table, TableColumn, spans
 
 _GAP = "  "
 _NARROWEST_NAMES = 11
-_WHOLE_PART = re.compile(r"[a-z]+|[(<-]*[\d,]*")
+_WHOLE_PART = re.compile(r"[^\W\d]|[(\[<-]*[\d,]*")
+_LETTER = re.compile(r"[^\W\d]")
+_SHORT_HEADINGS = frozendict({"Std. Error": "SE", "Partial η²": "η²p"})
 
 
 class Line(NamedTuple):
@@ -20,59 +24,92 @@ class Line(NamedTuple):
     style: str = ""
 
 
+class _Density(NamedTuple):
+    gap: str
+    # Whether numbers line up at the decimal point, which takes more room than at the right.
+    at_point: bool
+
+
+_DENSITIES = (_Density(_GAP, True), _Density(" ", True), _Density(_GAP, False), _Density(" ", False))
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else cell_len(text)
+
+
 def _padded(text: str, width: int, right: bool = False) -> str:
-    fill = " " * (width - cell_len(text))
+    fill = " " * (width - _width(text))
     return fill + text if right else text + fill
 
 
-def _aligned(column: TableColumn) -> list[str]:
-    cells = column.cells
-    if column.kind == "number":
-        wholes = [match.end() if (match := _WHOLE_PART.match(cell)) else 0 for cell in cells]
-        widest = max(wholes, default=0)
-        indents = [widest - whole for whole in wholes]
-        # A number with an exponent has no point worth lining up, if that would widen the column.
-        width = max(
-            (len(c) + (0 if "e-" in c or "e+" in c else i) for i, c in zip(indents, cells, strict=True)), default=0
-        )
-        cells = [" " * min(indent, width - len(cell)) + cell for indent, cell in zip(indents, cells, strict=True)]
-    width = max(map(cell_len, cells), default=0)
-    return [_padded(cell, width, right=column.kind == "p") for cell in cells]
+def _at_point(cells: list[str]) -> list[str]:
+    """Words and numbers with an exponent have no point worth lining up, if that would widen the column."""
+    wholes = [match.end() if (match := _WHOLE_PART.match(cell)) else 0 for cell in cells]
+    widest = max(wholes, default=0)
+    indented = [" " * (widest - whole) + cell for whole, cell in zip(wholes, cells, strict=True)]
+    if not _LETTER.search("".join(cells)):
+        return indented
+    width = max(_width(cell if _LETTER.search(cell) else wide) for cell, wide in zip(cells, indented, strict=True))
+    return [wide[max(0, _width(wide) - width) :] for wide in indented]
 
 
-def _strips(columns: list[TableColumn]) -> list[list[str]]:
-    """Each heading over its columns, as lines of equal width. Stars stay with what they mark."""
+def _aligned(column: TableColumn, density: _Density) -> list[str]:
+    at_point = density.at_point and column.kind in ("number", "model")
+    cells = _at_point(column.cells) if at_point else column.cells
+    width, right = max(map(_width, cells), default=0), column.numeric and not at_point
+    if right and column.kind == "model":
+        return [_padded(" " * ((width - _width(cell)) // 2) + cell, width) for cell in cells]
+    return [_padded(cell, width, right) for cell in cells]
+
+
+def _strips(columns: list[TableColumn], density: _Density) -> list[list[str]]:
+    """Each heading over its columns, as lines of equal width, with the gap before. Stars stay with what they mark."""
     strips: list[list[str]] = []
     for span in spans(columns):
         first = span[0]
-        cells = [_GAP.join(row) for row in zip(*map(_aligned, span), strict=True)]
-        width = max(map(cell_len, [first.heading, *cells]))
-        # A column with errors in brackets has a ragged right edge, so its heading is centred too.
-        centred = len(span) > 1 or (first.numeric and any(cell.endswith(")") for cell in first.cells))
-        top = first.heading.center(width) if centred else first.heading
-        lines = [_padded(line, width, right=first.numeric) for line in (top, *cells)]
+        cells = list(map(density.gap.join, zip(*[_aligned(column, density) for column in span], strict=True)))
+        heading = _SHORT_HEADINGS.get(first.heading, first.heading) if density != _DENSITIES[0] else first.heading
+        width, right = max(map(_width, [heading, *cells[:1]])), first.numeric
+        top = heading.center(width) if len(span) > 1 or first.kind == "model" else heading
+        lines = [_padded(line, width, right) for line in (top, *cells)]
         if first.kind != "stars":
-            strips.append(lines)
+            strips.append([density.gap + line for line in lines])
         elif width:
             strips[-1] = [f"{before} {line}" for before, line in zip(strips[-1], lines, strict=True)]
     return strips
 
 
-def _folds(strips: list[list[str]], room: int) -> Iterator[list[list[str]]]:
-    fold: list[list[str]] = []
-    for strip in strips:
-        if fold and sum(cell_len(lines[0]) + len(_GAP) for lines in (*fold, strip)) > room:
-            yield fold
-            fold = []
-        fold.append(strip)
-    yield fold
+def _folds(strips: list[list[str]], room: int) -> Iterator[list[str]]:
+    """The rows of as many strips as fit in the room, and then of the next ones."""
+    rows, *others = strips
+    for strip in others:
+        if _width(rows[0] + strip[0]) > room:
+            yield rows
+            rows = strip
+        else:
+            rows = [row + cell for row, cell in zip(rows, strip, strict=True)]
+    yield rows
+
+
+def _best_folds(columns: list[TableColumn], name_widths: list[int], width: int) -> list[list[str]]:
+    """The roomiest layout among those with the fewest folds, and then the fewest names on lines of their own."""
+    layouts: list[tuple[int, int, int, list[list[str]]]] = []
+    for density in _DENSITIES:
+        folds = list(_folds(_strips(columns, density), width - min(_NARROWEST_NAMES, max(name_widths))))
+        room = width - _width(folds[0][0])
+        if len(folds) == 1 and max(name_widths) <= room:
+            return folds
+        layouts.append((len(folds), sum(size > room for size in name_widths), len(layouts), folds))
+    return min(layouts)[-1]
 
 
 def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
     """Break at runs of three spaces if that is enough, and else between words."""
+    if _width(text) <= width:
+        return [text.rstrip()]
     lines: list[str] = []
     for piece in re.split(r"(?<=\S)(?=   )", text):
-        if lines and cell_len(lines[-1] + piece) <= width:
+        if lines and _width(lines[-1] + piece) <= width:
             lines[-1] += piece
         else:
             lines += textwrap.wrap(
@@ -88,16 +125,16 @@ def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
 def _grid(table: Table, width: int) -> Iterator[Line]:
     names, *others = table.columns
     labels = [names.heading, *names.cells]
-    for index, fold in enumerate(_folds(_strips(others), width - _NARROWEST_NAMES)):
-        rests = ["".join(_GAP + cell for cell in row) for row in zip(*fold, strict=True)]
-        room = max(_NARROWEST_NAMES, width - cell_len(rests[0]))
-        indent = max((size for size in map(cell_len, labels) if size <= room), default=0)
+    sizes = list(map(_width, labels))
+    for index, rests in enumerate(_best_folds(others, sizes, width)):
+        room = max(_NARROWEST_NAMES, width - _width(rests[0]))
+        indent = max((size for size in sizes if size <= room), default=0)
         if index:
             yield Line("")
-        for row, (label, rest) in enumerate(zip(labels, rests, strict=True)):
+        for row, (label, size, rest) in enumerate(zip(labels, sizes, rests, strict=True)):
             if row - 1 in table.rules:
                 yield Line("")
-            if cell_len(label) > indent:
+            if size > indent:
                 yield from map(Line, _wrapped(label, width, _GAP))
                 label = ""
             if line := (_padded(label, indent) + rest).rstrip():
@@ -108,8 +145,8 @@ def _lines(table: Table, width: int) -> Iterator[Line]:
     grid = list(_grid(table, width)) if table.columns else []
     if table.title:
         *first, last = _wrapped(table.title, width, _GAP)
-        edge = max([cell_len(f"{last}   {table.aside}"), *(cell_len(line.text) for line in grid)])
-        closing = [_padded(last, edge - cell_len(table.aside)) + table.aside] if edge <= width else [last, table.aside]
+        edge = max([_width(f"{last}   {table.aside}"), *(_width(line.text) for line in grid)])
+        closing = [_padded(last, edge - _width(table.aside)) + table.aside] if edge <= width else [last, table.aside]
         yield from (Line(text.rstrip(), "bold") for text in [*first, *closing] if text)
         if grid and table.aside:
             yield Line("")
@@ -126,11 +163,8 @@ def render(tables: list[Table], screen: Screen) -> str:
     lines = [line for table in tables for line in (Line(""), *_lines(table, screen.width))][1:]
     if not screen.colour:
         return "".join(line.text + "\n" for line in lines)
-    from rich.console import Console
-    from rich.text import Text
-
     styled = Text("\n").join(Text(*line) for line in lines)
-    styled.highlight_regex(r"(?m)(?<=[\d ])\*{1,3}(?=$|  )", "green")
+    styled.highlight_regex(r"(?m)(?<=[\d ])\*+(?=$|  )", "green")
     styled.highlight_regex(r"(?m)^! ", "bold yellow")
     console = Console(force_terminal=True, soft_wrap=True)
     with console.capture() as capture:

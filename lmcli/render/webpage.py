@@ -21,7 +21,7 @@ STYLE = """\
 
 def _number(cell: str, padding: str) -> str:
     attribute = f' data-pad="{padding}"' if padding else ""
-    return f'<td class="number"{attribute}>' + re.sub(r"\*+", r"<sup>\g<0></sup>", escape(cell)) + "</td>"
+    return f'<td class="number"{attribute}>' + re.sub(r"\*+$", r"<sup>\g<0></sup>", escape(cell)) + "</td>"
 
 
 def _cells(column: TableColumn) -> list[str]:

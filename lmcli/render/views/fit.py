@@ -1,40 +1,58 @@
 """The tables of `lmfit fit`."""
 
 from lmcli.options import Output
-from lmcli.render import captions, side_by_side
-from lmcli.render.columns import columns_of, extra_keys, listing
+from lmcli.render import captions, side_by_side, terms
+from lmcli.render.columns import bootstrapped, columns_of, extra_keys, listing
 from lmcli.render.table import Table
 from lmcli.report import Record, result_name
 
+_ESTIMATE_KEYS = ["estimate", "std_error", "t", "p_value", "interval", "stars"]
+_TEST_KEYS = ["F", "df1", "df2", "p_value", "stars"]
 
-def _tests(results: list[Record], output: Output) -> list[Table]:
-    numbered = [(f"({i}) " if len(results) > 1 else "", t) for i, r in enumerate(results, 1) for t in r["tests"]]
-    names, tests = [prefix + test["hypothesis"] for prefix, test in numbered], [test for _, test in numbered]
-    keys = ["F", "df1", "df2", "p_value", "stars"]
-    return [Table("Wald tests", columns_of("Hypothesis", names, tests, keys, output))] if tests else []
+
+def _requested(results: list[Record], output: Output, key: str, name: str, keys: list[str], title: str) -> list[Table]:
+    """What --test or --estimate asked for, numbered by model if there are several."""
+    found = [(f"({i}) " * (len(results) > 1), row) for i, r in enumerate(results, 1) for row in r.get(key, ())]
+    names, rows = [prefix + terms.label(row[name], output) for prefix, row in found], [row for _, row in found]
+    return [Table(title, columns_of(name.capitalize(), names, rows, keys, output))] if rows else []
 
 
 def _summary(result: Record, output: Output) -> Table:
-    keys = ["estimate", "std_error", "t", "p_value", "interval", "stars", *extra_keys(output)]
-    columns = listing("", "term", result["coefficients"], keys, output) if result["coefficients"] else []
+    rows = terms.shown(result["coefficients"], output, terms.levelled_factors(result) if output.label else ())
+    bootstrap = bootstrapped(rows)
+    keys = [*_ESTIMATE_KEYS[:-1], *["p_bootstrap"] * bootstrap, "stars", *extra_keys(output)]
+    hidden = len(result["coefficients"]) - len(rows)
     lines = [
         *captions.fit_statistics(result, output.digits),
+        *captions.instruments(result, output),
         *captions.errors(result),
-        *captions.absorbed(result),
-        *captions.baselines(result["baselines"].items()),
+        *(["Boot. p is from the wild cluster bootstrap, and the stars follow it"] if bootstrap else []),
+        *captions.absorbed(result, output),
+        *captions.baselines([result], output),
+        *([f"Not shown: {hidden:,} of {len(result['coefficients']):,} coefficients"] if hidden else []),
+        *captions.unusual_stars(output),
     ]
-    return Table(result_name(result), columns, captions.rows(result), lines)
+    return Table(
+        result_name(result), listing("", "term", rows, keys, output) if rows else [], captions.rows(result), lines
+    )
 
 
 def _models(results: list[Record], output: Output) -> list[Table]:
-    """The models of one group, which are fitted all or none."""
-    if results[0]["fit"]["rank"] is None:
-        return [Table(result_name(result), [], captions.rows(result), ["Not fitted."]) for result in results]
-    main = side_by_side.table(results, output) if len(results) > 1 else _summary(results[0], output)
-    return [main, *_tests(results, output)]
+    """The models of one group."""
+    fitted = [result for result in results if result["fit"]["rank"] is not None]
+    found = [Table(result_name(r), [], captions.rows(r), ["Not fitted."]) for r in results if r["fit"]["rank"] is None]
+    if not fitted:
+        return found
+    return [
+        side_by_side.table(fitted, output) if len(fitted) > 1 else _summary(fitted[0], output),
+        *_requested(fitted, output, "estimates", "expression", _ESTIMATE_KEYS, "Functions of the coefficients"),
+        *_requested(fitted, output, "tests", "hypothesis", _TEST_KEYS, "Wald tests"),
+        *found,
+    ]
 
 
 def tables(results: list[Record], output: Output) -> list[Table]:
+    terms.check_kept((row["term"] for result in results for row in result["coefficients"]), output)
     by_group: dict[tuple[str, ...], list[Record]] = {}
     for result in results:
         by_group.setdefault(tuple(result.get("group", {}).values()), []).append(result)
