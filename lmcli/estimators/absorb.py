@@ -13,9 +13,11 @@ from lmcli.formula.terms import Formula
 from lmcli.formula.tree import Node
 from lmcli.linalg import fixed_effects
 from lmcli.linalg.block import Block
-from lmcli.linalg.fixed_effects import FixedEffects
-from lmcli.linalg.moments import add_by_level
-from lmcli.linalg.rank import WRITTEN_ROUNDING
+from lmcli.linalg.fixed_effects.equations import NormalEquations
+from lmcli.linalg.fixed_effects.factor import AbsorbedFactor, LevelBasis
+from lmcli.linalg.fixed_effects.projection import FactorRows, LevelSums, add_sums, project, subtract
+from lmcli.linalg.fixed_effects.rank import rank_of
+from lmcli.linalg.fixed_effects.rounding import stored_rounding
 from lmcli.linalg.triangle import norms, typical
 from lmcli.readers.frame import Labels
 from lmcli.sample.rows import Rows
@@ -99,6 +101,9 @@ class Absorbed:
         return replace(blocks, effects=_effects(sample, self, blocks))
 
 
+_SAMPLED_ROWS = 256
+
+
 @dataclass(frozen=True, eq=False)
 class Effects:
     """What one formula's absorbed factors explain of each column of [X y]."""
@@ -106,9 +111,8 @@ class Effects:
     levels: dict[str, int]
     # The factors' places among those of all formulas.
     places: tuple[int, ...]
-    origin: Floats
-    # For each factor, a row for each column.
-    effects: tuple[Floats, ...]
+    bases: tuple[LevelBasis, ...]
+    rounds: tuple[Sequence[Floats], ...]
     # The columns' lengths about their means, and the noise that absorbing leaves in them.
     centred_lengths: Floats
     noise: Floats
@@ -117,54 +121,65 @@ class Effects:
     cluster_df: int
 
     def removed(self, block: Block, rows: Rows) -> Block:
-        values = block.values
-        values -= self.origin
-        for place, effects in zip(self.places, self.effects, strict=True):
-            codes = rows.absorbed[place].astype(np.intp)
-            for column, effect in zip(values.T, effects, strict=True):
-                column -= effect.take(codes)
+        factors = _factor_rows(self.places, rows)
+        for effects in self.rounds:
+            subtract(block.values, effects, factors)
         return replace(block, low=None)
 
 
-def _shifted(blocks: Blocks, origin: Floats, rows: Rows) -> tuple[Floats, Floats, tuple[Integers, ...]]:
-    block = blocks(rows)
+def _factor_rows(places: Sequence[int], rows: Rows) -> list[FactorRows]:
+    return [FactorRows(rows.absorbed[place].astype(np.intp), [None]) for place in places]
+
+
+def _left(
+    blocks: Blocks, places: Sequence[int], origin: Floats, rounds: Sequence[Sequence[Floats]], rows: Rows
+) -> tuple[Floats, Floats, list[FactorRows], Floats]:
+    block, factors = blocks(rows), _factor_rows(places, rows)
     values = block.values
-    values -= origin
+    sampled = values[:: -(-len(values) // _SAMPLED_ROWS)].copy()
+    if not rounds:
+        values -= origin
+    for effects in rounds:
+        subtract(values, effects, factors)
     lengths = norms(block.weighted(values))
-    return block.weighted(values), lengths, rows.absorbed
+    return block.weighted(values), lengths, factors, sampled
 
 
 def _effects(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
     formula, width = blocks.encoder.design.formula, blocks.width
     labels = [term.label for term in formula.absorbed]
     places = tuple(map(absorbed.labels.index, labels))
-    factors = FixedEffects([absorbed.codes[place] for place in places], absorbed.weights)
-    prepared = sample.runner.executor.submit(factors.prepare, sample.runner.executor.map)
+    executor, weights = sample.runner.executor, absorbed.weights
+    factors = [AbsorbedFactor.of(absorbed.codes[place], (), weights) for place in places]
+    equations = executor.submit(NormalEquations, factors, weights, executor.map)
+    rank = executor.submit(rank_of, factors)
     origin = typical(sample.first(blocks, width).values)
-    sums = [np.zeros((width, size)) for size in factors.sizes]
-    lengths: Floats = np.zeros(width)
-    for weighted, length, codes in sample.map(partial(_shifted, blocks, origin), width):
-        lengths = np.hypot(lengths, length)
-        for place, totals in zip(places, sums, strict=True):
-            add_by_level(totals, codes[place], weighted.T)
-    sample.runner.progress("Absorbing", None)
-    prepared.result()
-    root_weight = factors.totals[0].sum() ** 0.5
-    along_mean = sums[0].sum(axis=1) / root_weight
-    centred_lengths = np.sqrt((lengths - np.abs(along_mean)).clip(min=0)) * np.sqrt(lengths + np.abs(along_mean))
-    effects = factors.solve([np.ascontiguousarray(totals.T) for totals in sums], lengths)
-    nested = [
-        i
-        for i, codes in enumerate(factors.factors)
-        if any(fixed_effects.nested(codes, c) for c in absorbed.clusters[:2])
-    ]
+    sampled = []
+
+    def sums_after(rounds: Sequence[Sequence[Floats]]) -> LevelSums:
+        sums = [np.zeros((width, *factor.basis.totals.shape)) for factor in factors]
+        lengths: Floats = np.zeros(width)
+        for weighted, length, found, some in sample.map(partial(_left, blocks, places, origin, rounds), width):
+            lengths = np.hypot(lengths, length)
+            add_sums(sums, weighted, found)
+            sampled.append(some)
+        sample.runner.progress("Absorbing", None)
+        return LevelSums(sums, lengths)
+
+    first = sums_after(())
+    root_weight = factors[0].basis.totals[0].sum() ** 0.5
+    along_mean = np.abs(first.sums[0][:, 0].sum(axis=1)) / root_weight
+    stored = np.array([stored_rounding(column) for column in np.concatenate(sampled).T[:-1]] + [0.0]) * root_weight
+    ratio = 1.0 if weights is None else float(weights.max() / weights.min())
+    projection = project(equations.result(), first, origin, ratio, sums_after)
+    nested = [f for f in factors if any(fixed_effects.nested(f.codes, c) for c in absorbed.clusters[:2])]
     return Effects(
-        levels=dict(zip(labels, factors.sizes, strict=True)),
+        levels={label: factor.basis.levels for label, factor in zip(labels, factors, strict=True)},
         places=places,
-        origin=origin,
-        effects=tuple(np.ascontiguousarray(effect.T) for effect in effects),
-        centred_lengths=centred_lengths,
-        noise=fixed_effects.NOISE * lengths + WRITTEN_ROUNDING * root_weight * np.abs(origin),
-        df=factors.df(),
-        cluster_df=factors.df(nested),
+        bases=tuple(factor.basis for factor in factors),
+        rounds=projection.rounds,
+        centred_lengths=np.sqrt((first.lengths - along_mean).clip(min=0)) * np.sqrt(first.lengths + along_mean),
+        noise=projection.noise + stored,
+        df=rank.result().value,
+        cluster_df=rank.result().value - max(0, rank_of(nested).value - 1),
     )

@@ -1,0 +1,116 @@
+"""Taking the absorbed effects out of columns, to the accuracy that the columns were stored with.
+
+A round sums the columns by level in one pass over the rows, and solves the normal equations. Its errors are
+relative to the columns that it was given. So where the effects explain nearly all of a column, or the equations are
+hard, further rounds start from what is left in the rows, until they find nothing more to remove.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lmcli.arrays import Floats, Integers
+from lmcli.errors import Unfittable
+from lmcli.linalg.fixed_effects.equations import NormalEquations
+from lmcli.linalg.fixed_effects.factor import product
+from lmcli.linalg.rank import WRITTEN_ROUNDING
+from lmcli.linalg.triangle import norms
+
+# One round is enough if it leaves this share of each column, and so small a residual in its equations.
+_SAFE_SHARE = 1e-4
+_SAFE_RESIDUAL = 1e-11
+# A later round is the last if it changes each column by less than this share, with a residual below the second.
+_LAST_CHANGE = 1e-6
+_LAST_RESIDUAL = 1e-10
+_MOST_ROUNDS = 8
+# What the last round may leave of a column that the effects explain, relative to its length before that round.
+_NOISE = 1e-9
+_SUBTRACTION_ROUNDING = 1e-15
+
+
+class FactorRows(NamedTuple):
+    """A factor in some rows: their levels, and their values of the level's orthogonal columns (None for ones)."""
+
+    codes: Integers
+    columns: Sequence[Floats | None]
+
+
+def subtract(values: Floats, effects: Sequence[Floats], factors: Sequence[FactorRows]) -> None:
+    """In place. Each factor's effects are by column of `values`, then constant or slope, then level."""
+    taken = np.empty(len(values))
+    for by_column, (codes, multipliers) in zip(effects, factors, strict=True):
+        for column, by_slope in zip(values.T, by_column, strict=True):
+            for effect, multiplier in zip(by_slope, multipliers, strict=True):
+                # The codes are in range, and "clip" spares numpy a buffer.
+                effect.take(codes, out=taken, mode="clip")
+                column -= product(taken, multiplier)
+
+
+def add_sums(sums: Sequence[Floats], weighted: Floats, factors: Sequence[FactorRows]) -> None:
+    """Add some rows' share of D'Wx, in place. Unlike bincount's, the cost does not grow with the levels."""
+    for by_column, (codes, multipliers) in zip(sums, factors, strict=True):
+        for column, by_slope in zip(weighted.T, by_column, strict=True):
+            for totals, multiplier in zip(by_slope, multipliers, strict=True):
+                np.add.at(totals, codes, column if multiplier is None else column * multiplier)
+
+
+class LevelSums(NamedTuple):
+    """What a pass finds: D'Wx for each factor, and the lengths of the weighted columns."""
+
+    sums: Sequence[Floats]
+    lengths: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    # The effects of the first round, and the total of any later ones. Subtracted in turn, they keep their digits.
+    rounds: tuple[Sequence[Floats], ...]
+    # The length of the errors that subtracting them leaves in each column.
+    noise: Floats
+
+
+def project(
+    equations: NormalEquations,
+    first: LevelSums,
+    origin: Floats,
+    weight_ratio: float,
+    sums_after: Callable[[Sequence[Sequence[Floats]]], LevelSums],
+) -> Projection:
+    """`first` is of the columns less their `origin`. `sums_after` makes a pass over the columns less some rounds."""
+    totals = [factor.basis.totals for factor in equations.factors]
+    stored = np.hypot(first.lengths, origin * totals[0][0].sum() ** 0.5)
+    effects, residual = equations.solve(*first)
+    left = first.lengths * np.sqrt(1 - _explained_share(effects, first))
+    # The largest factor explains most, so subtracting it together with the origin cancels exactly.
+    effects[max(range(len(totals)), key=lambda place: totals[place].size)][:, 0] += origin[:, None]
+    sizes = [
+        norms((found * np.sqrt(total)).reshape(len(found), -1).T) for found, total in zip(effects, totals, strict=True)
+    ]
+    rounding = WRITTEN_ROUNDING * stored + _SUBTRACTION_ROUNDING * sum(sizes)
+    # Light rows are lost in the rounding of sums with heavy ones, which matters if only they join the levels.
+    risk = weight_ratio**0.5 if len(totals) > 1 else 1.0
+    if ((left >= _SAFE_SHARE * risk * stored) & (residual <= _SAFE_RESIDUAL)).all():
+        return Projection((effects,), rounding + _NOISE * first.lengths)
+    rounds = [effects]
+    for _ in range(_MOST_ROUNDS):
+        found = sums_after(rounds)
+        step, residual = equations.solve(*found)
+        change = found.lengths * np.sqrt(_explained_share(step, found))
+        rounds[1:] = [[a + b for a, b in zip(rounds[1], step, strict=True)] if rounds[1:] else step]
+        solved = residual * found.lengths <= _LAST_RESIDUAL * found.lengths + _LAST_CHANGE * rounding
+        if (solved & (change <= _LAST_CHANGE * found.lengths + rounding)).all():
+            return Projection(tuple(rounds), rounding + _NOISE * found.lengths)
+    raise Unfittable(
+        "The absorbed effects did not converge, because their levels are joined by very few or very light rows. "
+        "Absorb fewer or coarser factors, or leave out the rows of least weight with --where.",
+        "not_converged",
+    )
+
+
+def _explained_share(effects: Sequence[Floats], found: LevelSums) -> Floats:
+    """Of each column's sum of squares."""
+    scale = np.where(found.lengths > 0, found.lengths, 1.0)[:, None, None]
+    shares = [np.einsum("ijk,ijk->i", a / scale, b) for a, b in zip(effects, found.sums, strict=True)]
+    return np.asarray(np.abs(sum(shares)) / scale.ravel()).clip(max=1.0)
