@@ -3,30 +3,26 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 from lmcli.engine.runner import S
 from lmcli.estimators.model import Blocks, Model
-from lmcli.linalg import refine
+from lmcli.linalg import cell_fit, refine
+from lmcli.linalg.basis import Basis
 from lmcli.linalg.block import Block
-from lmcli.linalg.fit import solve
+from lmcli.linalg.fit import Fit, solve
+from lmcli.linalg.indicators import CellLayout
 from lmcli.linalg.triangle import Triangle
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
 
-if TYPE_CHECKING:
-    from lmcli.linalg.indicators import CellLayout
-
 Change = Callable[[Block, Rows], Block]
+# Each takes a pass. One is enough unless a factor has slopes on high powers of a variable that is far from zero.
+_MOST_CENTRINGS = 3
 
 
-def _summary(summarise: Callable[[Block], S], blocks: Blocks, change: Change | None, rows: Rows) -> S:
+def _summary[T](summarise: Callable[[Block], T], blocks: Blocks, change: Change | None, rows: Rows) -> T:
     block = blocks(rows)
     return summarise(change(block, rows) if change else block)
-
-
-def _itself(block: Block) -> Any:
-    return block
 
 
 def triangle_of(
@@ -34,31 +30,36 @@ def triangle_of(
 ) -> tuple[Triangle, CellLayout | None]:
     """`change` makes the block of an auxiliary regression. The layout is there if large factors stayed sparse."""
 
-    def task(summarise: Callable[[Block], S]) -> Callable[[Rows], S]:
-        return partial(_summary, summarise, blocks, change)
+    def fold(summarise: Callable[[Block], S], blocks: Blocks = blocks) -> S:
+        return sample.fold(partial(_summary, summarise, blocks, change), blocks.width, precise)
 
-    if blocks.width <= blocks.encoder.design.width:
-        from lmcli.linalg.indicators import CellFit, CellLayout, CellSums, Remainder, assemble
+    if blocks.encoder.codings:
+        layout = sample.first(partial(_summary, CellLayout.of, blocks, change), blocks.width)
+        totals = fold(partial(cell_fit.CellSums.of, layout=layout))
+        for _ in range(_MOST_CENTRINGS):
+            if not (better := cell_fit.recentred(totals, layout)):
+                break
+            layout, totals = better, fold(partial(cell_fit.CellSums.of, layout=better))
+        if cells := cell_fit.CellFit.of(totals, layout):
+            remainder = fold(partial(cell_fit.Remainder.of, layout=layout, effects=cells.effects, probe=cells.probe))
+            if triangle := cell_fit.assemble(cells, remainder):
+                return triangle, cells.layout
+    return fold(Triangle.of, blocks.dense()), None
 
-        layout = CellLayout.of(sample.first(task(_itself), blocks.width))
-        if cells := CellFit.of(sample.fold(task(partial(CellSums.of, layout=layout)), blocks.width), layout):
-            remainder = sample.fold(task(partial(Remainder.of, layout=layout, effects=cells.effects)), blocks.width)
-            if triangle := assemble(cells, remainder):
-                return triangle, layout
-        blocks = blocks.dense()
-    return sample.fold(task(Triangle.of), blocks.width, precise), None
+
+def _refined(sample: Sample, blocks: Blocks, layout: CellLayout | None, fit: Fit) -> Fit:
+    basis = Basis.of(fit, layout, precise=True)
+    task = partial(_summary, partial(refine.Correction.of, basis=basis, unit=refine.residual_unit(fit)), blocks, None)
+    return refine.refined(fit, basis, sample.fold(task, blocks.width, precise=True))
 
 
 def fitted(sample: Sample, blocks: Blocks) -> Model:
     triangle, layout = triangle_of(sample, blocks)
+    blocks = blocks if layout or not blocks.encoder.sparse else blocks.dense()
     sample.runner.progress("Solving", None)
     effects = blocks.effects
     if effects:
         triangle = replace(triangle, noise=effects.noise)
     fit = solve(triangle, blocks.encoder.design.intercept, effects.df if effects else 0)
     model = Model(sample, blocks, layout, fit, ())
-    if refine.worthwhile(fit, model.small):
-        dense = blocks.dense()
-        task = partial(_summary, partial(refine.Correction.of, fit=fit), dense, None)
-        model = replace(model, fit=refine.refined(fit, sample.fold(task, dense.width, precise=True)))
-    return model.dense() if blocks.encoder.sparse and (layout is None or model.fit.cancels) else model
+    return replace(model, fit=_refined(sample, blocks, layout, fit)) if refine.worthwhile(fit, model.small) else model

@@ -1,17 +1,19 @@
 """Fills a block from evaluated variables, straight from their level codes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import sparse
 
-from lmcli.arrays import Floats
+from lmcli.arrays import Floats, Integers
 from lmcli.formula.design import Coding, Design, Term
 from lmcli.formula.values import Numeric, Value
 from lmcli.linalg import compensated
-from lmcli.linalg.block import Block, SparseTerm
+from lmcli.linalg.block import Block, CellCoding, SparseTerms
 from lmcli.linalg.compensated import Pair
 
 # Narrower than this, a term is quicker as plain columns.
@@ -27,18 +29,13 @@ def _columns(part: Coding, value: Value) -> Pair:
     """A part's columns, as the rows of an array."""
     if part.levels is not None:
         return Pair(part.matrix.T.take(part.codes(value), axis=1))
-    value = _numeric(value)
-    shape = (part.width, len(value.values))
-    return Pair(value.values.T.reshape(shape), 0.0 if value.low is None else value.low.T.reshape(shape))
+    return _numeric(value).pair.each(lambda numbers: numbers.T.reshape(part.width, len(numbers)))
 
 
 def _crossed(earlier: Pair, later: Pair, precise: bool) -> Pair:
     shape = (len(earlier.high) * len(later.high), earlier.high.shape[1])
-    if not precise:
-        return Pair((later.high[:, None] * earlier.high).reshape(shape))
-    stacked = Pair(later.high[:, None], np.broadcast_to(later.low, later.high.shape)[:, None])
-    high, low = compensated.multiply(stacked, earlier)
-    return Pair(high.reshape(shape), np.reshape(low, shape))
+    product = compensated.arithmetic(precise).multiply(later.at((slice(None), None)), earlier)
+    return product.each(lambda part: part.reshape(shape))
 
 
 def _product(parts: Sequence[Coding], values: Mapping[str, Value], precise: bool) -> Pair:
@@ -48,8 +45,60 @@ def _product(parts: Sequence[Coding], values: Mapping[str, Value], precise: bool
     return columns
 
 
-def _is_large(term: Term) -> bool:
-    return int(np.prod([part.width for part in term.parts if part.levels is not None])) >= SPARSE_FROM
+def _factors(term: Term) -> dict[str, Coding]:
+    return {part.node.label: part for part in term.parts if part.levels is not None}
+
+
+def _numbers(term: Term) -> list[Coding]:
+    return [part for part in term.parts if part.levels is None]
+
+
+class _Cells(NamedTuple):
+    """The cells of some factors, the first varying fastest, and the terms that are coded from them."""
+
+    factors: dict[str, Coding]
+    terms: list[int]
+
+
+def _cells(design: Design) -> list[_Cells]:
+    """A term without slopes joins any cells that its factors are among, as a and b join those of a:b."""
+    factors = [_factors(term) for term in design.terms]
+    found: list[_Cells] = []
+    for index in sorted(range(len(factors)), key=lambda i: -len(factors[i])):
+        own, slopes = factors[index].keys(), _numbers(design.terms[index])
+        large = math.prod(part.width for part in factors[index].values()) >= SPARSE_FROM
+        hosts = [cells for cells in found if (own == cells.factors.keys() if slopes else own <= cells.factors.keys())]
+        if hosts:
+            hosts[0].terms.append(index)
+        elif large:
+            found.append(_Cells(factors[index], [index]))
+    return found
+
+
+def _term_coding(term: Term, span: slice, cells: _Cells) -> tuple[Any, Integers]:
+    """From the cells to the columns of the term's factors, and those columns' places in X for each slope."""
+    own = _factors(term)
+    matrices = [
+        own[label].matrix if label in own else np.ones((len(part.levels or ()), 1))
+        for label, part in cells.factors.items()
+    ]
+    coding = reduce(lambda earlier, later: sparse.kron(later, earlier, format="csr"), map(sparse.csr_array, matrices))
+    ordered = [*(own[label] for label in cells.factors if label in own), *_numbers(term)]
+    positions = np.arange(span.start, span.stop).reshape([part.width for part in term.parts], order="F")
+    by_slope = positions.transpose([term.parts.index(part) for part in ordered]).reshape(coding.shape[1], -1, order="F")
+    return coding, by_slope.T
+
+
+def _cell_coding(design: Design, cells: _Cells) -> CellCoding:
+    count = math.prod(len(part.levels or ()) for part in cells.factors.values())
+    plain: list[tuple[Any, Integers]] = [(sparse.csr_array((count, 0)), np.zeros(0, dtype=np.intp))]
+    sloped: list[tuple[Any, Integers]] = []
+    for index in cells.terms:
+        coding, by_slope = _term_coding(design.terms[index], design.spans[index], cells)
+        (sloped if _numbers(design.terms[index]) else plain).extend((coding, columns) for columns in by_slope)
+    matrices = [sparse.hstack([coding for coding, _ in plain]), *(coding for coding, _ in sloped)]
+    columns = np.concatenate([columns for _, columns in plain + sloped])
+    return CellCoding(count, sparse.block_diag(matrices, format="csr"), columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,23 +109,23 @@ class Encoder:
     sparse: bool = False
 
     @cached_property
-    def _codings(self) -> dict[int, Any]:
-        """For each large term, the sparse coding of its cells."""
-        large = [i for i, term in enumerate(self.design.terms) if self.sparse and _is_large(term)]
-        if not large:
-            return {}
-        from scipy import sparse
+    def _cells(self) -> list[_Cells]:
+        return _cells(self.design) if self.sparse else []
 
-        def coding(term: Term) -> Any:
-            matrices = [sparse.csr_array(part.matrix) for part in term.parts if part.levels is not None]
-            return reduce(lambda earlier, later: sparse.kron(later, earlier, format="csr"), matrices)
+    @cached_property
+    def codings(self) -> tuple[CellCoding, ...]:
+        """Those of each block's `cells`."""
+        return tuple(_cell_coding(self.design, cells) for cells in self._cells)
 
-        return {i: coding(self.design.terms[i]) for i in large}
+    @cached_property
+    def _dense_terms(self) -> list[Term]:
+        coded = {index for cells in self._cells for index in cells.terms}
+        return [term for index, term in enumerate(self.design.terms) if index not in coded]
 
     @cached_property
     def dense_width(self) -> int:
         """The number of columns in a block's values."""
-        return self.design.width + 1 - sum(self.design.terms[i].width for i in self._codings)
+        return self.design.intercept + sum(term.width for term in self._dense_terms) + 1
 
     def offset(self, values: Mapping[str, Value]) -> Floats | float:
         return sum((_numeric(values[node.label]).values for node in self.design.formula.offsets), 0.0)
@@ -86,13 +135,9 @@ class Encoder:
         design = self.design
         high = np.empty((self.dense_width, rows))
         low = np.zeros_like(high) if precise else None
-        cells: list[SparseTerm] = []
         place = int(design.intercept)
         high[:place] = 1.0
-        for index, term in enumerate(design.terms):
-            if index in self._codings:
-                cells += self._cells(index, values)
-                continue
+        for term in self._dense_terms:
             columns = _product(term.parts, values, precise)
             high[place : place + term.width] = columns.high
             if low is not None:
@@ -101,26 +146,24 @@ class Encoder:
         response = values.get(design.formula.response.label)
         y = Pair(np.zeros(rows)) if response is None else _numeric(response).pair
         for offset in (_numeric(values[node.label]) for node in design.formula.offsets):
-            y = compensated.subtract(y, offset.pair) if precise else Pair(y.high - offset.values)
+            y = compensated.arithmetic(precise).add(y, compensated.negative(offset.pair))
         high[-1] = y.high
         if low is not None:
             low[-1] = y.low
-        return Block(high.T, design.intercept, weights, tuple(cells), None if low is None else low.T)
+        cells = tuple(
+            self._sparse_terms(*pair, values, precise) for pair in zip(self._cells, self.codings, strict=True)
+        )
+        return Block(high.T, design.intercept, weights, cells, None if low is None else low.T)
 
-    def _cells(self, index: int, values: Mapping[str, Value]) -> list[SparseTerm]:
-        """One for each product of the term's numeric columns."""
-        term, span = self.design.terms[index], self.design.spans[index]
-        factors = [part for part in term.parts if part.levels is not None]
-        numbers = [part for part in term.parts if part.levels is None]
-        codes = factors[-1].codes(values[factors[-1].node.label])
-        for part in reversed(factors[:-1]):
-            codes = codes * len(part.levels or ()) + part.codes(values[part.node.label])
-        positions = np.arange(span.start, span.stop).reshape([part.width for part in term.parts], order="F")
-        axes = np.argsort([part.levels is None for part in term.parts], kind="stable").tolist()
-        by_slope = positions.transpose(axes).reshape(self._codings[index].shape[1], -1, order="F").T
-        if not numbers:
-            return [SparseTerm(codes, None, self._codings[index], by_slope[0])]
-        slopes = _product(numbers, values, precise=False).high
-        return [
-            SparseTerm(codes, slope, self._codings[index], where) for slope, where in zip(slopes, by_slope, strict=True)
-        ]
+    def _sparse_terms(
+        self, cells: _Cells, coding: CellCoding, values: Mapping[str, Value], precise: bool
+    ) -> SparseTerms:
+        *earlier, (label, last) = cells.factors.items()
+        codes = last.codes(values[label]).astype(np.intp, copy=False)
+        for label, part in reversed(earlier):
+            codes = codes * len(part.levels or ()) + part.codes(values[label])
+        slopes = []
+        for numbers in filter(None, (_numbers(self.design.terms[index]) for index in cells.terms)):
+            product = _product(numbers, values, precise)
+            slopes += [product.at(row) for row in range(len(product.high))]
+        return SparseTerms(coding, codes, tuple(slopes))

@@ -1,18 +1,21 @@
-"""Rows in the fit's orthonormal basis Q = X R⁻¹, where sandwiches and leverages keep QR's accuracy."""
+"""Rows in the fit's orthonormal basis Q = X R⁻¹, where sandwiches and leverages keep QR's accuracy.
+
+With large factors, Q would have a number for each level in each row. It is held as U lift instead, where U is the
+sparse indicators beside a few orthonormal dense columns. Sums over rows are taken of U, and lifted once at the end.
+"""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import numpy as np
 
 from lmcli.arrays import Floats
+from lmcli.linalg import compensated
 from lmcli.linalg.block import Block
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.fit import Fit
-from lmcli.linalg.triangle import invert
-
-if TYPE_CHECKING:
-    from lmcli.linalg.indicators import CellLayout, Indicators
+from lmcli.linalg.indicators import CellLayout, Indicators
+from lmcli.linalg.row_lengths import CellForm, Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,7 @@ class Projected:
     def gram(self, factor: Floats) -> Floats:
         """The Gram matrix of U with each row multiplied by its factor."""
         scaled = self.dense * factor[:, None]
-        gram = scaled.T @ scaled
+        gram: Floats = scaled.T @ scaled
         if self.indicators is None:
             return gram
         cross = self.indicators.sums(scaled, factor)
@@ -45,26 +48,23 @@ class Projected:
 
 @dataclass(frozen=True, eq=False)
 class Basis:
+    # [X y] times this is the dense part of U, then the residual.
     transform: Pair
     precise: bool
-    # With large factors: Q = U lift, and the indicators' share of the leverage is s' form s.
+    # With large factors, Q = U lift. Without, Q is U.
     layout: CellLayout | None = None
     lift: Floats | None = None
-    form: Floats | None = None
 
     @classmethod
-    def of(cls, fit: Fit, layout: CellLayout | None) -> Basis:
-        if layout is None or fit.cancels:
-            return cls(fit.transform, fit.cancels)
-        is_dense = np.isin(fit.kept, layout.dense_columns)
-        order, coded = np.argsort(is_dense, kind="stable"), int((~is_dense).sum())
-        rotation, r = np.linalg.qr(fit.r[:, order])
-        inverse = np.zeros((fit.width + 1, fit.rank))
-        inverse[fit.kept[order]] = invert(r)
-        cells = layout.coding @ inverse[:, :coded]
-        lift = np.concatenate([cells @ rotation[:, :coded].T, rotation[:, coded:].T])
-        transform = np.hstack([inverse[:, coded:], fit.transform.high[:, -1:]])
-        return cls(Pair(transform), False, layout, lift, cells @ cells.T)
+    def of(cls, fit: Fit, layout: CellLayout | None, precise: bool = False) -> Basis:
+        """`precise` asks for extra precision even if few digits cancel."""
+        precise = precise or fit.cancels
+        if layout is None:
+            return cls(fit.transform, precise)
+        inverse, residual = (fit.transform.at((slice(None), columns)) for columns in (slice(-1), slice(-1, None)))
+        split = Split.of(inverse, layout.dense_columns, layout.steps, precise)
+        lift = np.concatenate([split.by_cell.high, split.directions])
+        return cls(compensated.concatenate([split.transform, residual], axis=1), precise, layout, lift)
 
     def project(self, block: Block) -> Projected:
         product = block.times(self.transform, self.precise)
@@ -72,14 +72,21 @@ class Basis:
         weights = 1.0 if block.weights is None else block.weights
         return Projected(product[:, :-1], indicators, product[:, -1], weights)
 
+    @cached_property
+    def _form(self) -> CellForm:
+        assert self.layout and self.lift is not None
+        return CellForm.of(Pair(self.lift), self.layout.codings, precise=False)
+
     def leverage(self, rows: Projected) -> Floats:
         squares: Floats = np.einsum("ij,ij->i", rows.dense, rows.dense)
-        if rows.indicators is not None and self.form is not None:
-            squares += rows.indicators.quadratic(self.form)
+        if rows.indicators is not None:
+            squares += self._form(
+                [(s.codes, None if s.slope is None else Pair(s.slope)) for s in rows.indicators.slots]
+            )
         leverage = squares * rows.weights
         leverage[leverage > 1 - 1e-10] = 1.0
         return leverage
 
     def lifted(self, gram: Floats) -> Floats:
-        """A Gram matrix of U as one of Q."""
-        return gram if self.lift is None else self.lift.T @ gram @ self.lift
+        """A Gram matrix of U, which may be sparse, as one of Q."""
+        return gram if self.lift is None else self.lift.T @ (gram @ self.lift)

@@ -1,7 +1,12 @@
-"""One part's rows as numbers."""
+"""One part's rows as numbers.
+
+A term with a large factor has many columns, but each row falls in one cell of its factors. Such terms are held
+as cell codes and a small matrix that turns cells into columns, so that work on a row costs by its nonzeros.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,13 +21,39 @@ _SLICE_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class SparseTerm:
-    """Columns of a term with factors: row i holds `coding[codes[i]]`, times `slope[i]` if there is one."""
+class CellCoding:
+    """The columns of X that come from the cells of some factors, alone or times numeric variables (slopes)."""
 
-    codes: Integers
-    slope: Floats | None
-    coding: Any  # a scipy.sparse array, with a row for each cell
+    cells: int
+    # A scipy.sparse array with a column for each of `columns`. It has a row for each cell, and as many again for
+    # each slope.
+    matrix: Any
     columns: Integers
+
+    @property
+    def spans(self) -> list[slice]:
+        """The rows of `matrix` for the cells alone, then for each slope."""
+        return [slice(start, start + self.cells) for start in range(0, self.matrix.shape[0], self.cells)]
+
+
+@dataclass(frozen=True, eq=False)
+class SparseTerms:
+    """A row's columns are its cell's rows of the coding: the first, plus each further one times its slope."""
+
+    coding: CellCoding
+    codes: Integers
+    slopes: tuple[Pair, ...] = ()
+
+    def take(self, rows: slice) -> SparseTerms:
+        return SparseTerms(self.coding, self.codes[rows], tuple(slope.at(rows) for slope in self.slopes))
+
+
+def dense_columns(width: int, codings: list[CellCoding]) -> Integers:
+    """The columns that no coding describes."""
+    dense = np.ones(width, dtype=bool)
+    for coding in codings:
+        dense[coding.columns] = False
+    return np.flatnonzero(dense)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +63,7 @@ class Block:
     values: Floats
     intercept: bool
     weights: Floats | None = None
-    cells: tuple[SparseTerm, ...] = ()
+    cells: tuple[SparseTerms, ...] = ()
     # What rounding took from `values`, when the block was built in extra precision.
     low: Floats | None = None
 
@@ -42,12 +73,15 @@ class Block:
 
     @property
     def width(self) -> int:
-        return int(self.values.shape[1]) + sum(len(term.columns) for term in self.cells)
+        return int(self.values.shape[1]) + sum(len(terms.coding.columns) for terms in self.cells)
 
     @property
     def dense_columns(self) -> Integers:
-        sparse = [column for term in self.cells for column in term.columns]
-        return np.delete(np.arange(self.width), sparse)
+        return dense_columns(self.width, [terms.coding for terms in self.cells])
+
+    @property
+    def pair(self) -> Pair:
+        return Pair(self.values, 0.0 if self.low is None else self.low)
 
     def weighted(self, matrix: Floats) -> Floats:
         """Scale each row by the root of its weight, in place."""
@@ -55,30 +89,61 @@ class Block:
             matrix *= np.sqrt(self.weights)[:, None]
         return matrix
 
-    def slices(self) -> Iterator[Block]:
-        """A dense block's rows in cache-sized pieces."""
-        step = max(_SLICE_ROWS, _SLICE_CELLS // self.width)
-        for start in range(0, self.rows, step):
-            rows = slice(start, start + step)
-            weights, low = (None if part is None else part[rows] for part in (self.weights, self.low))
-            yield Block(self.values[rows], self.intercept, weights, (), low)
+    def take(self, rows: slice) -> Block:
+        weights, low = (None if part is None else part[rows] for part in (self.weights, self.low))
+        return Block(self.values[rows], self.intercept, weights, tuple(terms.take(rows) for terms in self.cells), low)
+
+    def slices(self) -> Iterator[slice]:
+        """The rows in cache-sized runs. There is always one."""
+        step = max(_SLICE_ROWS, _SLICE_CELLS // self.values.shape[1])
+        return (slice(start, start + step) for start in range(0, max(1, self.rows), step))
+
+    def _products(self, matrix: Pair, precise: bool) -> Iterator[Pair]:
+        arithmetic = compensated.arithmetic(precise)
+        dense = matrix.at(self.dense_columns) if self.cells else matrix
+        by_cell = [arithmetic.sparse_matmul(t.coding.matrix, matrix.at(t.coding.columns)) for t in self.cells]
+        for piece in map(self.take, self.slices()) if precise else [self]:
+            product = arithmetic.matmul(piece.pair, dense)
+            for terms, effects in zip(piece.cells, by_cell, strict=True):
+                for slope, span in zip((None, *terms.slopes), terms.coding.spans, strict=True):
+                    effect = looked_up(effects.at(span), terms.codes)
+                    effect = effect if slope is None else arithmetic.multiply(effect, slope.at((slice(None), None)))
+                    product = arithmetic.add(product, effect)
+            yield product
 
     def precise_times(self, matrix: Pair) -> Pair:
-        return compensated.matmul(Pair(self.values, 0.0 if self.low is None else self.low), matrix)
+        """[X y] times a matrix, in double-double."""
+        return compensated.concatenate(list(self._products(matrix, precise=True)))
 
     def times(self, matrix: Pair, precise: bool = False) -> Floats:
         """[X y] times a matrix; `precise` is for products in which most digits cancel."""
-        if precise and self.rows:
-            return np.concatenate([piece.precise_times(matrix).high for piece in self.slices()])
-        dense = matrix.high[self.dense_columns] if self.cells else matrix.high
-        product: Floats = (dense.T @ self.values.T).T
-        for term in self.cells:
-            effect = (term.coding @ matrix.high[term.columns]).take(term.codes, axis=0)
-            product += effect if term.slope is None else effect * term.slope[:, None]
-        return product
+        pieces = [product.high for product in self._products(matrix, precise)]
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def inner_products(self, column: Pair) -> Pair:
+        """Of each column of [X y] with another, in double-double."""
+        pieces = [(self.take(rows), column.at(rows)) for rows in self.slices()]
+        dense = reduce(compensated.add, (compensated.matmul(part.at(None), piece.pair) for piece, part in pieces))
+        high, low = np.empty((2, self.width))
+        high[self.dense_columns], low[self.dense_columns] = dense.at(0)
+        for index, coding in enumerate(terms.coding for terms in self.cells):
+            sums = reduce(compensated.add, (_cell_sums(piece.cells[index], part) for piece, part in pieces))
+            coded = compensated.sparse_matmul(coding.matrix.T, sums.at((slice(None), None)))
+            high[coding.columns], low[coding.columns] = coded.at((slice(None), 0))
+        return Pair(high, low)
 
     def explaining(self, *columns: Floats) -> Block:
         """X with further columns in place of y. The last of them is the new response."""
         values = np.empty((self.rows, self.values.shape[1] - 1 + len(columns)), order="F")
         np.concatenate([self.values[:, :-1].T, columns], out=values.T)
         return replace(self, values=values, low=None)
+
+
+def looked_up(table: Pair, codes: Integers) -> Pair:
+    """A row of the table for each code, with contiguous columns."""
+    return table.each(lambda part: part.T.take(codes, axis=-1).T)
+
+
+def _cell_sums(terms: SparseTerms, column: Pair) -> Pair:
+    products = [column, *(compensated.multiply(column, slope) for slope in terms.slopes)]
+    return compensated.concatenate([compensated.sums_by_code(terms.codes, p, terms.coding.cells) for p in products])

@@ -1,15 +1,32 @@
 """Double-double arithmetic in float64 alone: a number is the unevaluated sum of two doubles."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lmcli.arrays import Floats
+from lmcli.arrays import Floats, Integers
 
 
 class Pair(NamedTuple):
     high: Floats
     low: Floats | float = 0.0
+
+    def each(self, rearrange: Callable[[Floats], Floats]) -> Pair:
+        """Select or move the entries of both parts alike."""
+        return Pair(rearrange(self.high), rearrange(self.low) if isinstance(self.low, np.ndarray) else self.low)
+
+    def at(self, index: Any) -> Pair:
+        return self.each(lambda part: part[index])
+
+    @property
+    def transposed(self) -> Pair:
+        return self.each(np.transpose)
+
+
+def concatenate(pairs: Sequence[Pair], axis: int = 0) -> Pair:
+    lows = [np.broadcast_to(low, high.shape) for high, low in pairs]
+    return Pair(np.concatenate([pair.high for pair in pairs], axis), np.concatenate(lows, axis))
 
 
 def two_sum(a: Floats, b: Floats | float) -> Pair:
@@ -19,8 +36,8 @@ def two_sum(a: Floats, b: Floats | float) -> Pair:
 
 
 def _halves(a: Floats) -> tuple[Floats, Floats]:
-    spread = a * (2.0**27 + 1)
-    high = spread - (spread - a)
+    scaled = a * (2.0**27 + 1)
+    high = scaled - (scaled - a)
     return high, a - high
 
 
@@ -32,7 +49,8 @@ def _two_product(a: Floats, b: Floats) -> Pair:
 
 def _normalized(high: Floats, low: Floats | float) -> Pair:
     # Splitting overflows from 1e300, and infinities have no remainder: the plain result stands there.
-    return two_sum(high, np.where(np.isfinite(low), low, 0.0))
+    finite = np.isfinite(low)
+    return two_sum(high, low if finite.all() else np.where(finite, low, 0.0))
 
 
 def negative(a: Pair) -> Pair:
@@ -70,13 +88,19 @@ def power(a: Pair, exponent: int) -> Pair:
     return multiply(square, a) if exponent % 2 else square
 
 
-def _bounds(matrix: Floats) -> Floats:
-    """A power of two above each column's largest magnitude."""
-    bounds: Floats = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=0, initial=0.0))[1])
+def _above(magnitudes: Floats) -> Floats:
+    """A power of two above each."""
+    bounds: Floats = np.ldexp(1.0, np.frexp(magnitudes)[1])
     return bounds
 
 
+def _bounds(matrix: Floats) -> Floats:
+    """A power of two above each column's largest magnitude."""
+    return _above(np.abs(matrix).max(axis=0, initial=0.0))
+
+
 def _slices(a: Pair, scale: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
+    """`a * scale`, which must be below 1, as two slices of so many bits and the rest."""
     rest = a.high * scale
     cuts = []
     for level in (1, 2):
@@ -85,20 +109,79 @@ def _slices(a: Pair, scale: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
         cut -= grid
         rest -= cut
         cuts.append(cut)
-    rest += a.low * scale
+    if np.ndim(a.low) or a.low:
+        rest += a.low * scale
     return cuts[0], cuts[1], rest
 
 
+def _product_of_slices(a: Sequence[Any], b: Sequence[Any]) -> Pair:
+    (a1, a2, a3), (b1, b2, b3) = a, b
+    high, low = two_sum(a1 @ b1, a1 @ b2 + a2 @ b1)
+    return two_sum(high, low + (a1 @ b3 + a2 @ (b2 + b3) + a3 @ (b1 + b2 + b3)))
+
+
 def matmul(a: Pair, b: Pair) -> Pair:
-    """The product to about 28 digits of its largest terms, at the speed of six BLAS calls.
+    """The product to about 28 digits of each column's largest terms, at the speed of six BLAS calls.
 
     Each factor is cut into slices so short that their products, and the sums of those, are exact.
     """
     inner = _bounds(a.high)
     outer = _bounds(b.high * inner[:, None])
     bits = (52 - len(inner).bit_length()) // 2
-    a1, a2, a3 = _slices(a, 1 / inner, bits)
-    b1, b2, b3 = _slices(b, inner[:, None] / outer, bits)
-    high, low = two_sum(a1 @ b1, a1 @ b2 + a2 @ b1)
-    high, low = two_sum(high, low + (a1 @ b3 + a2 @ (b2 + b3) + a3 @ (b1 + b2 + b3)))
-    return Pair(high * outer, low * outer)
+    left, right = _slices(a, 1 / inner, bits), _slices(b, inner[:, None] / outer, bits)
+    # Transposed, so that each column of a tall result is contiguous.
+    high, low = _product_of_slices([part.T for part in right], [part.T for part in left])
+    return Pair(high * outer[:, None], low * outer[:, None]).transposed
+
+
+def sparse_matmul(a: Any, b: Pair) -> Pair:
+    """The same for a scipy.sparse array on the left, to 28 digits of each row's largest terms."""
+    a, columns = a.tocsr(), _bounds(b.high)
+    largest = np.abs(b.high / columns).max(axis=1, initial=0.0)
+    inner, counts = _above(largest), np.diff(a.indptr)
+    # An entry that meets only zeros must not set its row's scale.
+    entries, rows = a.data * (inner * (largest > 0))[a.indices], np.repeat(np.arange(len(counts)), counts)
+    by_row = np.zeros(len(counts))
+    np.maximum.at(by_row, rows, np.abs(entries))
+    outer, bits = _above(by_row), (52 - int(counts.max(initial=0)).bit_length()) // 2
+    left = [type(a)((part, a.indices, a.indptr), a.shape) for part in _slices(Pair(entries), 1 / outer[rows], bits)]
+    high, low = _product_of_slices(left, _slices(b, 1 / inner[:, None] / columns, bits))
+    scale = outer[:, None] * columns
+    return Pair(high * scale, low * scale)
+
+
+def sums_by_code(codes: Integers, values: Pair, size: int) -> Pair:
+    """`np.bincount`, to about 27 digits of the largest value."""
+    scale = _bounds(values.high)
+    slices = _slices(values, 1 / scale, 51 - len(codes).bit_length())
+    first, second, rest = (np.bincount(codes, part, size) * scale for part in slices)
+    return add(two_sum(first, second), Pair(rest))
+
+
+def row_products(a: Pair, b: Pair) -> Pair:
+    """The inner product of each row of `a` with the same row of `b`."""
+    return matmul(Pair(np.ones((1, a.high.shape[1]))), multiply(a, b).transposed).at(0)
+
+
+class Arithmetic(NamedTuple):
+    """The operations in one precision, so that a formula is written once for both."""
+
+    add: Callable[[Pair, Pair], Pair]
+    multiply: Callable[[Pair, Pair], Pair]
+    matmul: Callable[[Pair, Pair], Pair]
+    sparse_matmul: Callable[[Any, Pair], Pair]
+    row_products: Callable[[Pair, Pair], Pair]
+
+
+def arithmetic(precise: bool) -> Arithmetic:
+    return _PRECISE if precise else _PLAIN
+
+
+_PRECISE = Arithmetic(add, multiply, matmul, sparse_matmul, row_products)
+_PLAIN = Arithmetic(
+    add=lambda a, b: Pair(a.high + b.high),
+    multiply=lambda a, b: Pair(a.high * b.high),
+    matmul=lambda a, b: Pair((b.high.T @ a.high.T).T),
+    sparse_matmul=lambda a, b: Pair(a @ b.high),
+    row_products=lambda a, b: Pair(np.einsum("ij,ij->i", a.high, b.high)),
+)

@@ -15,7 +15,7 @@ from lmcli.linalg.triangle import Triangle, norms
 EPSILON = float(np.finfo(float).eps)
 # Row-wise products that cancel more than this are formed in extra precision.
 _TOLERABLE_CANCELLATION = 1e5
-_NEGLIGIBLE_SHARE = 1e-9
+NEGLIGIBLE_SHARE = 1e-9
 # A column is far from zero if it is this many times as long as it is when shifted.
 _FAR = 64
 _COLUMNS_AT_ONCE = 64
@@ -125,7 +125,7 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     first_row, centred_lengths = r[0] + r[0, 0] * triangle.shift, norms(r)
     lengths = np.hypot(first_row, norms(r[1:]))
     if not np.isfinite(lengths).all():
-        raise LmfitError(_OUT_OF_RANGE)
+        raise LmfitError(_OUT_OF_RANGE, "not_finite")
     noise = rounding_noise(lengths, centred_lengths, triangle.rows) + triangle.noise
     noise[: int(intercept)] = 0.0
     scale = np.ldexp(1.0, np.frexp(centred_lengths)[1])
@@ -150,7 +150,7 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     combinations /= scale[:, None]
     high, low = _unshifted(combinations, triangle.shift, far=bool((lengths > _FAR * centred_lengths).any()))
     if not np.isfinite(high).all():
-        raise LmfitError(_OUT_OF_RANGE)
+        raise LmfitError(_OUT_OF_RANGE, "not_finite")
     solved = np.append(np.arange(rank), size - 1) if rank < size - 1 else slice(None)
     r *= scale
     r[: int(intercept)] = first_row
@@ -176,13 +176,13 @@ def without_rounding(combinations: Floats, lengths: Floats) -> Floats:
     if not combinations.size:
         return combinations
     shares = np.abs(combinations) * lengths[:, None]
-    return np.where(shares < 0.1 * _NEGLIGIBLE_SHARE * shares.max(axis=0, initial=0.0), 0.0, combinations)
+    return np.where(shares < 0.1 * NEGLIGIBLE_SHARE * shares.max(axis=0, initial=0.0), 0.0, combinations)
 
 
 def orthogonal(rows: Floats, combinations: Floats) -> Mask:
     """Whether each row is orthogonal to all the combinations. Against the null space, that is being estimable."""
     loads = np.abs(rows @ combinations)
-    result: Mask = (loads <= _NEGLIGIBLE_SHARE * (np.abs(rows) @ np.abs(combinations))).all(axis=1)
+    result: Mask = (loads <= NEGLIGIBLE_SHARE * (np.abs(rows) @ np.abs(combinations))).all(axis=1)
     return result
 
 
@@ -207,12 +207,12 @@ def _expected_error(inverse: Floats, residual: Floats, kept: Integers, norm: flo
     """First-order effect of one rounding in each unit column, relative to each coefficient and to sigma."""
     if not len(kept) or not residual[:-1].any():
         return 0.0
-    spread, rows = norms(inverse, axis=1), triangle.rows
-    rounded = spread if triangle.counted is None else spread[~triangle.counted[kept]]
+    unit_errors, rows = norms(inverse, axis=1), triangle.rows
+    rounded = unit_errors if triangle.counted is None else unit_errors[~triangle.counted[kept]]
     through_fit = float(np.linalg.norm(residual))
     # The residuals meet each row's own rounding, so that error averages out over many rows.
     through_residuals = norm * rounded.max(initial=1.0) * min(1.0, 16 / rows**0.5)
     # A coefficient that is small by chance, next to its standard error, has no digits worth refining.
-    sizes, errors = np.abs(residual[kept]) / spread, norm / rows**0.5
+    sizes, errors = np.abs(residual[kept]) / unit_errors, norm / rows**0.5
     relative = through_fit / np.maximum(sizes, errors / 4) + through_residuals / np.maximum(sizes, errors / 1000)
     return EPSILON * max(float(relative.max()), through_fit / norm) if norm else np.inf

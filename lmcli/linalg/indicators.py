@@ -1,62 +1,28 @@
-"""The triangle of a design with large factors, at a cost by rows and not by rows × levels.
+"""The columns of large factors as S C: S has an indicator for each cell, and C is a small coding matrix.
 
-The columns that involve factors are S C: S has one indicator for each cell of each term, and C is the small
-coding matrix. S'S is a table of counts and well conditioned, so its Cholesky factor is safe. The other
-columns D may be anything, so they never meet a Gram matrix: a first pass regresses them on S, and a second
-takes the QR of what is left. Together these give a few rows with the same triangle as the data.
+A slope gives S one more column for each cell: the indicator times the slope. Slopes such as year and year² are
+nearly parallel to the indicator and to each other, so within each cell they are centred, and each is taken net of
+the ones before it. That keeps S well conditioned, and moves what is ill conditioned into C, which is small enough
+to apply in extra precision.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import combinations_with_replacement
+from functools import reduce
+from itertools import accumulate, combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+lazy from scipy import sparse
 
 from lmcli.arrays import Floats, Integers
-from lmcli.linalg.block import Block
-from lmcli.linalg.triangle import Triangle, householder, log_weights, norms, r_factor, typical
+from lmcli.linalg import compensated
+from lmcli.linalg.block import Block, CellCoding, SparseTerms
+from lmcli.linalg.compensated import Pair
+from lmcli.linalg.triangle import typical
 
-# Squared pivots of the unit-diagonal S'S: rounding below the first, trustworthy above the second.
-_NULL_PIVOT = 1e-11
-_SAFE_PIVOT = 1e-5
-# Factors that are well mixed have no squared pivot far below one over the number of cells.
-_MIXED = 0.1
-_CODING_NOISE = 1e-10
-
-
-@dataclass(frozen=True, eq=False)
-class CellLayout:
-    """How a design's blocks become S and D. Slopes and D are measured from a typical row."""
-
-    centres: tuple[float | None, ...]
-    origin: Floats
-    coding: Any
-    dense_columns: Integers
-    intercept: bool
-    first_cells: int
-
-    @classmethod
-    def of(cls, block: Block) -> CellLayout:
-        centres = tuple(None if term.slope is None else float(typical(term.slope)) for term in block.cells)
-        pieces = []
-        for term, centre in zip(block.cells, centres, strict=True):
-            placed = term.coding @ sparse.eye_array(block.width, format="csr")[term.columns]
-            pieces += [placed] if centre is None else [centre * placed, placed]
-        origin = typical(block.values)
-        origin[: int(block.intercept)] = 0.0
-        coding = sparse.vstack(pieces, format="csr")
-        return cls(centres, origin, coding, block.dense_columns, block.intercept, pieces[0].shape[0])
-
-    def indicators(self, block: Block) -> Indicators:
-        slots: list[Slot] = []
-        start = 0
-        for term, centre in zip(block.cells, self.centres, strict=True):
-            for slope in [None] if term.slope is None or centre is None else [None, term.slope - centre]:
-                slots.append(Slot(term.codes, slope, slice(start, start + term.coding.shape[0])))
-                start += term.coding.shape[0]
-        return Indicators(slots)
+# Pairs of cells are counted in a full table if it has no more than this many entries for each row.
+_TABLE_PER_ROW = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +38,23 @@ class Slot:
         return int(self.columns.stop - self.columns.start)
 
 
-def _scaled(values: Floats, *factors: Floats | None) -> Floats:
-    for factor in factors:
-        values = values if factor is None else values * factor
-    return values
+def _product(*factors: Floats | None) -> Floats | None:
+    """None stands for ones."""
+    given = [factor for factor in factors if factor is not None]
+    return reduce(np.multiply, given) if given else None
+
+
+def _cross_table(a: Slot, b: Slot, weights: Floats | None) -> tuple[Floats, Integers, Integers]:
+    """The entries of a'Wb, with their rows and columns in S'WS. Entries in one place are to be added."""
+    entries = _product(a.slope, b.slope, weights)
+    if a.codes is b.codes:
+        return np.bincount(a.codes, entries, a.size).astype(float), np.r_[a.columns], np.r_[b.columns]
+    if a.size * b.size > _TABLE_PER_ROW * len(a.codes):
+        each = np.ones(len(a.codes)) if entries is None else entries
+        return each, a.codes + a.columns.start, b.codes + b.columns.start
+    table = np.bincount(a.codes * b.size + b.codes, entries)
+    rows, columns = np.divmod(filled := np.flatnonzero(table), b.size)
+    return table[filled].astype(float), rows + a.columns.start, columns + b.columns.start
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,145 +67,134 @@ class Indicators:
     def width(self) -> int:
         return int(self.slots[-1].columns.stop)
 
-    def _built(self, weights: Floats | None) -> Any:
+    def matrix(self, weights: Floats | None) -> Any:
+        """WS, as a scipy.sparse array."""
         rows, count = len(self.slots[0].codes), len(self.slots)
-        data, columns = np.ones((rows, count)), np.empty((rows, count), dtype=np.int32)
+        data, columns = np.empty((rows, count)), np.empty((rows, count), dtype=np.int32)
         for index, slot in enumerate(self.slots):
             columns[:, index] = slot.codes + slot.columns.start
-            if slot.slope is not None or weights is not None:
-                data[:, index] = _scaled(data[:, index], slot.slope, weights)
+            data[:, index] = 1.0 if (entries := _product(slot.slope, weights)) is None else entries
         starts = np.arange(0, rows * count + 1, count, dtype=np.int32)
         return sparse.csr_array((data.ravel(), columns.ravel(), starts), shape=(rows, self.width))
 
-    @cached_property
-    def unweighted(self) -> Any:
-        return self._built(None)
-
-    def matrix(self, weights: Floats | None) -> Any:
-        return self.unweighted if weights is None else self._built(weights)
-
     def gram(self, weights: Floats | None) -> Any:
-        """S'WS, sparse."""
-        if self.width**2 > 4 * len(self.slots[0].codes):
-            return self.unweighted.T.tocsr() @ self.matrix(weights)
-        # With more rows than entries, counting into a full table is quicker.
-        gram = np.zeros((self.width, self.width))
+        """S'WS, as a scipy.sparse array."""
+        tables = []
         for a, b in combinations_with_replacement(self.slots, 2):
-            entries = [factor for factor in (a.slope, b.slope, weights) if factor is not None]
-            table = np.bincount(a.codes * b.size + b.codes, _scaled(*entries) if entries else None, a.size * b.size)
-            gram[a.columns, b.columns] = table.reshape(a.size, b.size)
-            gram[b.columns, a.columns] = table.reshape(a.size, b.size).T
-        return sparse.csr_array(gram)
+            entries, rows, columns = _cross_table(a, b, weights)
+            tables += [(entries, rows, columns)] + [(entries, columns, rows)] * (a is not b)
+        entries, rows, columns = map(np.concatenate, zip(*tables, strict=True))
+        return sparse.csr_array((entries, (rows, columns)), shape=(self.width, self.width))
 
     def sums(self, values: Floats, weights: Floats | None) -> Floats:
-        """S'W values, a column at a time, since scipy would first copy them all into row order."""
-        transposed = self.matrix(weights).T
-        return np.reshape([transposed @ column for column in values.T], (-1, self.width)).T
+        """S'W values."""
+        sums = np.empty((self.width, values.shape[1]))
+        for slot in self.slots:
+            entries = _product(slot.slope, weights)
+            for index, column in enumerate(values.T):
+                sums[slot.columns, index] = np.bincount(slot.codes, _product(column, entries), slot.size)
+        return sums
 
-    def quadratic(self, form: Floats) -> Floats:
-        """Each row's s' form s."""
-        total = np.zeros(len(self.slots[0].codes))
-        for a in self.slots:
-            for b in self.slots:
-                total += _scaled(form[a.codes + a.columns.start, b.codes + b.columns.start], a.slope, b.slope)
-        return total
+    def subtract(self, values: Floats, effects: Floats) -> None:
+        """Take S effects from the values, in place."""
+        for column, effect in zip(values.T, np.ascontiguousarray(effects.T), strict=True):
+            for slot in self.slots:
+                column -= _product(effect[slot.columns].take(slot.codes), slot.slope)
 
 
-@dataclass(frozen=True, eq=False)
-class CellSums:
-    """The first pass: S'WS and S'WD."""
-
-    gram: Any
-    sums: Floats
-
-    @classmethod
-    def of(cls, block: Block, layout: CellLayout) -> CellSums:
-        cells = layout.indicators(block)
-        return cls(cells.gram(block.weights), cells.sums(block.values - layout.origin, block.weights))
-
-    def merge(self, later: CellSums) -> CellSums:
-        return CellSums(self.gram + later.gram, self.sums + later.sums)
+def _net_slopes(terms: SparseTerms, shares: Floats, precise: bool) -> list[Floats]:
+    arithmetic, net = compensated.arithmetic(precise), list[Pair]()
+    for later, slope in enumerate(terms.slopes, 1):
+        slope = arithmetic.add(slope, Pair((-shares[0, later]).take(terms.codes)))
+        for earlier, share in zip(net, shares[1:later, later], strict=True):
+            if share.any():
+                slope = arithmetic.add(slope, arithmetic.multiply(Pair((-share).take(terms.codes)), earlier))
+        net.append(slope)
+    return [slope.high for slope in net]
 
 
 @dataclass(frozen=True, eq=False)
-class CellFit:
-    """The regression of D on S, with a root of S'WS."""
+class CellLayout:
+    """How a design's blocks become S and the dense columns D."""
 
-    layout: CellLayout
-    root: Floats
-    pivots: Integers
-    # The last column is a combination of S that should vanish: the second pass checks that it does.
-    effects: Floats
-    mixed: bool
-
-    @classmethod
-    def of(cls, totals: CellSums, layout: CellLayout) -> CellFit | None:
-        """None if S is too ill-conditioned for this route."""
-        gram = totals.gram.toarray()
-        lengths = np.sqrt(gram.diagonal())
-        if not (lengths < 1e100).all() or (lengths[lengths > 0] < 1e-100).any():
-            return None
-        lengths[lengths == 0] = 1.0
-        gram /= np.outer(lengths, lengths)
-        factor, order, rank, _ = linalg.lapack.dpstrf(gram, tol=_NULL_PIVOT)
-        if (least := factor[rank - 1, rank - 1] ** 2) < _SAFE_PIVOT:
-            return None
-        root = np.empty((rank, len(gram)))
-        root[:, order - 1] = np.triu(factor[:rank])
-        root *= lengths
-        pivots, others = order[:rank] - 1, order[rank:] - 1
-        effects = np.zeros((len(gram), totals.sums.shape[1] + 1))
-        effects[pivots, :-1] = linalg.cho_solve((root[:, pivots], False), totals.sums[pivots])
-        effects[others, -1] = np.random.default_rng(0).uniform(1, 2, len(others)) / lengths[others]
-        effects[pivots, -1] = -linalg.solve_triangular(root[:, pivots], root @ effects[:, -1])
-        return cls(layout, root, pivots, effects, bool(least * len(gram) > _MIXED))
-
-
-@dataclass(frozen=True, eq=False)
-class Remainder:
-    """The second pass: the triangle of what S leaves of D, and S'W times it, which is rounding error."""
-
-    triangle: Triangle
-    sums: Floats
-    probe: float
+    codings: tuple[CellCoding, ...]
+    # For each coding, a unit upper triangle for each cell (the last axis): [1, slopes] is [1, net slopes] times it.
+    shares: tuple[Floats, ...]
+    # A typical row of D, which is subtracted to keep large offsets out of the arithmetic.
+    origin: Floats
+    dense_columns: Integers
+    intercept: bool
+    # If columns of S depend on others, a sparse matrix that restates them: S = S reduction.
+    reduction: Any = None
 
     @classmethod
-    def of(cls, block: Block, layout: CellLayout, effects: Floats) -> Remainder:
-        cells = layout.indicators(block)
-        rest, first = block.values - layout.origin, int(block.intercept)
-        # Every term's indicators add up to the intercept, so nothing is left of it.
-        rest[:, :first] = 0.0
-        for column, effect in zip(rest.T[first:], effects.T[first:-1], strict=True):
-            column -= cells.unweighted @ effect
-        sums = cells.sums(rest, block.weights)
-        probe = float(np.square(block.weighted(cells.unweighted @ effects[:, -1:])).sum())
-        triangle = Triangle(r_factor(block.weighted(rest)), (), 0 * layout.origin, block.rows, log_weights(block))
-        return cls(triangle, sums, probe)
+    def of(cls, block: Block) -> CellLayout:
+        """Slopes start out centred on a typical row of this block, in every cell alike."""
+        shares = []
+        for terms in block.cells:
+            triangle = np.eye(1 + len(terms.slopes))
+            triangle[0, 1:] = [typical(slope.high) for slope in terms.slopes]
+            shares.append(np.repeat(triangle[:, :, None], terms.coding.cells, axis=2))
+        origin = typical(block.values)
+        origin[: int(block.intercept)] = 0.0
+        codings = tuple(terms.coding for terms in block.cells)
+        return cls(codings, tuple(shares), origin, block.dense_columns, block.intercept)
 
-    def merge(self, later: Remainder) -> Remainder:
-        return Remainder(self.triangle.merge(later.triangle), self.sums + later.sums, self.probe + later.probe)
+    @property
+    def width(self) -> int:
+        """That of [X y]."""
+        return len(self.dense_columns) + sum(len(coding.columns) for coding in self.codings)
+
+    @property
+    def places(self) -> list[Integers]:
+        """For each coding, its columns of S: a row for the cells alone, and one for each slope."""
+        return places(self.codings)
+
+    def indicators(self, block: Block) -> Indicators:
+        slots = []
+        for terms, shares, columns in zip(block.cells, self.shares, self.places, strict=True):
+            slopes = (None, *_net_slopes(terms, shares, precise=block.low is not None))
+            slots += [
+                Slot(terms.codes, slope, slice(own[0], own[-1] + 1)) for slope, own in zip(slopes, columns, strict=True)
+            ]
+        return Indicators(slots)
+
+    @property
+    def coding(self) -> Any:
+        """C for slopes as they are given: sparse, with a column for each of [X y]."""
+        identity = sparse.eye_array(self.width, format="csr")
+        return sparse.vstack([coding.matrix @ identity[coding.columns] for coding in self.codings], format="csr")
+
+    @property
+    def centring(self) -> Any:
+        """The shares as a sparse matrix. It turns `coding` into C for the net slopes."""
+        blocks = [
+            sparse.block_array([[sparse.diags_array(share) for share in row] for row in shares])
+            for shares in self.shares
+        ]
+        return sparse.block_diag(blocks, format="csr")
+
+    @property
+    def steps(self) -> list[Any]:
+        """Sparse matrices that, applied in turn, restate combinations of the coded columns as ones of S."""
+        has_slopes = any(len(shares) > 1 for shares in self.shares)
+        steps = [self.coding, self.centring if has_slopes else None, self.reduction]
+        return [step for step in steps if step is not None]
+
+    def recentred(self, changes: Sequence[Floats]) -> CellLayout:
+        """`changes` are further shares, of the present net slopes."""
+        shares = []
+        for change, old in zip(changes, self.shares, strict=True):
+            new = np.einsum("ijc,jkc->ikc", change, old)
+            # A slope that is zero throughout a cell must give exact zeros there.
+            shares.append(np.where(np.abs(new) <= 1e-9 * np.abs(old), 0.0, new))
+        return replace(self, shares=tuple(shares))
 
 
-def assemble(fit: CellFit, remainder: Remainder) -> Triangle | None:
-    """None if cells that looked dependent are not, which only the dense route can judge."""
-    layout, dense = fit.layout, fit.layout.dense_columns
-    rank, cells = fit.root.shape
-    if remainder.probe**0.5 > _CODING_NOISE * cells**0.5:
-        return None
-    effects = fit.effects[:, :-1].copy()
-    shift = np.zeros(layout.coding.shape[1])
-    if layout.intercept:
-        shift[dense] = layout.origin
-        effects[:, 0] = np.arange(cells) < layout.first_cells
-    else:
-        effects[: layout.first_cells] += layout.origin
-    missed = linalg.solve_triangular(fit.root[:, fit.pivots], remainder.sums[fit.pivots], trans="T")
-    rows = np.zeros((rank + len(remainder.triangle.r), len(shift)), order="F")
-    rows[:rank] = fit.root @ layout.coding
-    noise = _CODING_NOISE * norms(rows)
-    rows[:rank, dense] = fit.root @ effects + missed
-    rows[rank:, dense] = remainder.triangle.r
-    noise[dense] = 2 * norms(missed)
-    counted = np.full(len(shift), fit.mixed)
-    counted[dense[int(layout.intercept) :]] = False
-    return replace(remainder.triangle, reduced=householder(rows), waiting=(), shift=shift, noise=noise, counted=counted)
+def places(codings: Sequence[CellCoding]) -> list[Integers]:
+    """For each coding, where its rows are when all are stacked: a row for the cells alone, and one for each slope."""
+    sizes = [coding.matrix.shape[0] for coding in codings]
+    return [
+        np.arange(stop - size, stop).reshape(-1, coding.cells)
+        for coding, size, stop in zip(codings, sizes, accumulate(sizes), strict=True)
+    ]

@@ -1,17 +1,20 @@
 """One more pass that brings a fit to the accuracy of exact arithmetic on the parsed numbers.
 
 The first fit gives T, close to R⁻¹, and coefficients b. B = X T and r = y - X b, formed in double-double, are
-nearly orthonormal and nearly orthogonal however ill-conditioned X is, so plain QR of [B r] is accurate. Its
-triangle corrects T, and B'r, which must itself be summed in double-double, corrects b.
+nearly orthonormal and nearly orthogonal however ill-conditioned X is, so B'B is accurate in plain doubles. Its
+Cholesky factor corrects T, and X'r, which must itself be summed in double-double, corrects b. With large factors,
+B is held as a `Basis` holds it, so that the pass costs by the nonzeros in a row.
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from lmcli.arrays import Floats
 from lmcli.linalg import compensated
+from lmcli.linalg.basis import Basis
 from lmcli.linalg.block import Block
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.fit import Fit
@@ -21,6 +24,9 @@ _SMALL_WORK = 2e9
 _ACCEPTABLE_ERROR = 1e-10
 # Below this share of the terms that make it up, a double-double result is zero.
 _NEGLIGIBLE = 1e-26
+# Below this share of its terms, so is a difference of two squared lengths.
+_NEGLIGIBLE_SQUARE = 1e-12
+_ROWS_AT_ONCE = 256
 
 
 def worthwhile(fit: Fit, small: bool) -> bool:
@@ -29,42 +35,81 @@ def worthwhile(fit: Fit, small: bool) -> bool:
     return fit.rank > 0 and not constant_response and (cheap or fit.error > _ACCEPTABLE_ERROR)
 
 
+def residual_unit(fit: Fit) -> float:
+    """A power of two near the residuals' length. In this unit their products with X stay in range."""
+    return float(np.ldexp(1.0, np.frexp(fit.residual_norm or 1e-16 * fit.lengths[-1])[1]))
+
+
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """The triangle of [B r], and B'r."""
+    """With U = [S, dense] as in `Basis`: the triangle of [dense r], X'Wr, and S'WU if there is an S."""
 
     r: Floats
     gradient: Pair
+    cells: Any = 0
 
     @classmethod
-    def of(cls, block: Block, fit: Fit) -> Correction:
-        bases, gradients = [], []
-        for piece in block.slices():
-            high, low = map(np.asarray, piece.precise_times(fit.transform))
-            residual = Pair(high[:, -1:], low[:, -1:])
-            if piece.weights is not None:
-                residual = compensated.multiply(residual, Pair(piece.weights[:, None]))
-            gradients.append(compensated.matmul(Pair(high[:, :-1].T, low[:, :-1].T), residual))
-            bases.append(piece.weighted(high))
-        return cls(r_factor(np.concatenate(bases)), reduce(compensated.add, gradients))
+    def of(cls, block: Block, basis: Basis, unit: float) -> Correction:
+        product = block.precise_times(basis.transform)
+        residual = product.each(lambda part: part[:, -1] / unit)
+        if block.weights is not None:
+            residual = compensated.multiply(residual, Pair(block.weights))
+        cells = 0
+        if basis.layout:
+            indicators = basis.layout.indicators(block)
+            sums = sparse.csr_array(indicators.sums(product.high[:, :-1], block.weights))
+            cells = sparse.hstack([indicators.gram(block.weights), sums], format="csr")
+        return cls(r_factor(block.weighted(product.high)), block.inner_products(residual), cells)
 
     def merge(self, later: Correction) -> Correction:
-        return Correction(r_factor(np.concatenate([self.r, later.r])), compensated.add(self.gradient, later.gradient))
+        r = r_factor(np.concatenate([self.r, later.r]))
+        return Correction(r, compensated.add(self.gradient, later.gradient), self.cells + later.cells)
 
 
-def refined(fit: Fit, correction: Correction) -> Fit:
-    rank = fit.rank
-    # With a positive diagonal this is close to the identity, and the basis keeps its signs.
-    r = correction.r[:rank, :rank] * np.sign(correction.r.diagonal()[:rank, None])
+def _triangle(basis: Basis, correction: Correction) -> Floats:
+    """That of B. It is close to the identity, so the basis keeps its signs."""
+    gram: Any = correction.r[:, :-1].T @ correction.r[:, :-1]
+    if basis.layout:
+        cross = correction.cells[:, correction.cells.shape[0] :]
+        gram = sparse.vstack([correction.cells, sparse.hstack([cross.T, sparse.csr_array(gram)])], format="csr")
+    triangle: Floats = np.linalg.cholesky(basis.lifted(gram)).T
+    return triangle
+
+
+def _residual_norm(basis: Basis, correction: Correction, remaining_effects: Floats) -> float:
+    """The correction's triangle has r net of the dense part of U. What the cells explain of it is still to go."""
+    dense = correction.r.shape[1] - 1
+    norm = float(norms(correction.r[dense:, -1]))
+    if basis.lift is None or not norm:
+        return norm
+    directions = basis.lift[len(basis.lift) - dense :]
+    left = 1 - (float(norms(remaining_effects - (directions @ remaining_effects) @ directions)) / norm) ** 2
+    return norm * left**0.5 if left > _NEGLIGIBLE_SQUARE else 0.0
+
+
+def _stepped(transform: Pair, step: Floats) -> Pair:
+    """transform × step, for an upper triangle `step`. Each run of rows leaves out the zeros that it starts with."""
+    high, low = np.zeros((2, *transform.high.shape))
+    for start in range(0, len(high), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        columns = slice(int(transform.high[rows].any(axis=0).argmax()), None)
+        product = compensated.matmul(transform.at((rows, columns)), Pair(step[columns, columns]))
+        high[rows, columns], low[rows, columns] = product
+    return Pair(high, low)
+
+
+def refined(fit: Fit, basis: Basis, correction: Correction) -> Fit:
+    rank, r = fit.rank, _triangle(basis, correction)
     inverse = invert(r)
-    remaining_effects = inverse.T @ correction.gradient.high[:, 0]
+    gradient = compensated.matmul(correction.gradient.at(None), fit.transform.at((slice(None), slice(-1))))
+    remaining_effects = residual_unit(fit) * (gradient.high[0] @ inverse)
     step = np.eye(rank + 1)
     step[:rank, :rank] = inverse
     step[:rank, -1] = -inverse @ remaining_effects
-    high, low = map(np.asarray, compensated.matmul(fit.transform, Pair(step)))
+    high, low = map(np.asarray, _stepped(fit.transform, step))
 
     terms = fit.lengths * np.abs(high[:, -1])
-    residual_norm = float(norms(correction.r[rank:, -1]))
+    residual_norm = _residual_norm(basis, correction, remaining_effects)
     if residual_norm <= _NEGLIGIBLE * terms.sum() or not fit.df_residual:
         residual_norm = 0.0
         absent = terms <= _NEGLIGIBLE * terms.sum() * fit.lengths * norms(high[:, :-1], axis=1)
@@ -82,8 +127,9 @@ def refined(fit: Fit, correction: Correction) -> Fit:
 
 def _effects(fit: Fit, transform: Pair) -> Floats:
     """Solve R⁻¹ z = b for the refined R⁻¹ and b. The first fit's R is close enough to iterate with."""
-    effects = fit.effects
+    effects, runs = fit.effects, np.array_split(fit.kept, -(-fit.rank // _ROWS_AT_ONCE))
     for _ in range(3):
-        mismatch = compensated.matmul(transform, Pair(np.append(effects, 1.0)[:, None]))
-        effects = effects - fit.r @ mismatch.high[fit.kept, 0]
+        column = Pair(np.append(effects, 1.0)[:, None])
+        mismatch = np.concatenate([compensated.matmul(transform.at(rows), column).high[:, 0] for rows in runs])
+        effects = effects - fit.r @ mismatch
     return effects
