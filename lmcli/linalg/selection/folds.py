@@ -1,0 +1,173 @@
+"""One triangle for each fold, gathered in the same pass as the fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lmcli.arrays import Floats, Integers, scrambled
+from lmcli.errors import LmfitError, Unfittable
+from lmcli.linalg.block import Block
+from lmcli.linalg.triangle import Triangle, log_weights, r_factor, typical
+
+MOST_FOLDS = 20_000
+# Folds times the square of the number of columns.
+MOST_FOLD_CELLS = 50_000_000
+# Folds with up to this many cells are reduced in one batched call, and larger ones each alone.
+_BATCHED_CELLS = 4096
+# A fold's rows are reduced once there are this many for each column.
+_ROWS_PER_COLUMN = 2
+
+
+def drawn_folds(numbers: Integers, count: int, seed: int) -> Integers:
+    """A fold for each row number or cluster code, whichever block it is in.
+
+    Each run of `count` numbers has one in every fold, starting from a random fold. So folds are of equal size, and
+    as many folds as rows leave out one row at a time.
+    """
+    numbers, size = numbers.astype(np.uint64), np.uint64(count)
+    start = scrambled(numbers // size + scrambled(np.array([seed % 2**64], dtype=np.uint64)))
+    places = numbers + (start >> np.uint64(8))
+    # numpy divides by a constant several times faster than it takes a remainder.
+    return (places - places // size * size).astype(np.intp)
+
+
+def refuse_many_folds(count: int, width: int) -> None:
+    most = min(MOST_FOLDS, MOST_FOLD_CELLS // width**2)
+    if count > most:
+        raise LmfitError(
+            f"Cross-validation has {count:,} folds, and the limit for a model of {width - 1:,} columns is {most:,}. "
+            "Use fewer folds or fewer columns.",
+            "limit",
+        )
+
+
+class FoldRows(NamedTuple):
+    """Weighted, shifted rows in order of fold. A fold's rows have the same inner products as its data."""
+
+    values: Floats
+    folds: Integers
+
+
+class Split(NamedTuple):
+    """A fold, the triangle to fit without it, and a few rows that stand for its own, with the same shift."""
+
+    fold: int
+    training: Triangle
+    held_out: Floats
+
+
+def _by_fold(values: Floats, folds: Integers) -> tuple[Floats, Integers]:
+    """A copy of the rows in order of fold, and that order. Sorting 16-bit codes takes linear time."""
+    order = np.argsort(folds.astype(np.uint16), kind="stable")
+    return values.T.take(order, axis=1).T, order
+
+
+def _reduced(values: Floats, counts: Integers) -> FoldRows:
+    """Replace the rows of each fold that has more rows than columns by their triangle."""
+    width = values.shape[1]
+    sizes = np.minimum(counts, width)
+    starts, places = counts.cumsum() - counts, sizes.cumsum() - sizes
+    folds = np.repeat(np.arange(len(counts)), sizes)
+    result = values[np.arange(len(folds)) + (starts - places)[folds]]
+    tall = counts > width
+    batched = tall & (counts * width <= _BATCHED_CELLS)
+    for fold in np.flatnonzero(tall & ~batched):
+        result[places[fold] : places[fold] + width] = r_factor(values[starts[fold] : starts[fold] + counts[fold]])
+    # Rows of zeros, up to a power of two, give folds of about the same size one shape.
+    powers = np.frexp(counts - 1)[1]
+    for power in set(powers[batched].tolist()):
+        batch, offsets = np.flatnonzero(batched & (powers == power)), np.arange(1 << power)
+        stack = values[np.minimum(starts[batch, None] + offsets, len(values) - 1)]
+        stack[offsets >= counts[batch, None]] = 0.0
+        result[places[batch, None] + np.arange(width)] = np.linalg.qr(stack, mode="r")
+    return FoldRows(result, folds)
+
+
+@dataclass(frozen=True, eq=False)
+class FoldTriangles:
+    """A summary of blocks that keeps the folds apart. All folds share one shift."""
+
+    pieces: tuple[FoldRows, ...]
+    shift: Floats
+    # Each fold's number of rows and sum of weights.
+    rows: Integers
+    weights: Floats
+    log_weights: float
+
+    @classmethod
+    def of(cls, block: Block, folds: Integers, count: int) -> FoldTriangles:
+        """`folds` has a code below `count` for each row. The block must be dense, and is left as it was."""
+        refuse_many_folds(count, block.width)
+        values, order = _by_fold(block.values, folds)
+        shift = np.zeros(block.width)
+        if block.intercept and block.rows:
+            shift[1:] = typical(block.values)[1:]
+            values -= shift
+        rows = np.bincount(folds, minlength=count)
+        weights = rows.astype(float)
+        if block.weights is not None:
+            values *= np.sqrt(block.weights.take(order))[:, None]
+            weights[:] = np.bincount(folds, block.weights, count)
+        return cls((_reduced(values, rows),), shift, rows, weights, log_weights(block))
+
+    def merge(self, later: FoldTriangles) -> FoldTriangles:
+        if not self.rows.any():
+            return later
+        # The intercept is the first column, so a change of shift adds multiples of it to the others.
+        change = later.shift - self.shift
+        moved = (FoldRows(values + np.outer(values[:, 0], change), folds) for values, folds in later.pieces)
+        both = FoldTriangles(
+            (*self.pieces, *moved),
+            self.shift,
+            self.rows + later.rows,
+            self.weights + later.weights,
+            self.log_weights + later.log_weights,
+        )
+        # Waiting until the rows have doubled keeps the work in proportion to the rows that come in.
+        stacked = sum(len(piece.folds) for piece in both.pieces)
+        if stacked <= _ROWS_PER_COLUMN * len(change) * np.count_nonzero(both.rows):
+            return both
+        return replace(both, pieces=(both.reduced,))
+
+    @cached_property
+    def reduced(self) -> FoldRows:
+        folds = np.concatenate([piece.folds for piece in self.pieces])
+        values, _ = _by_fold(np.concatenate([piece.values for piece in self.pieces]), folds)
+        return _reduced(values, np.bincount(folds, minlength=len(self.rows)))
+
+    @cached_property
+    def whole(self) -> Triangle:
+        """The triangle of all the rows, for the fit itself."""
+        return Triangle(r_factor(self.reduced.values), (), self.shift, int(self.rows.sum()), self.log_weights)
+
+    def splits(self, forward: bool = False) -> Iterator[Split]:
+        """Each fold that has rows, against all the others, or if `forward` against those before it.
+
+        Halving the folds lets them share the work: each half's training rows include the whole other half.
+        """
+        values, codes = self.reduced
+        present = np.flatnonzero(self.rows)
+        edges = np.append(np.searchsorted(codes, present), len(codes))
+        before = np.append(0, self.rows[present].cumsum())
+
+        def with_folds(r: Floats, start: int, stop: int) -> Floats:
+            return r_factor(np.concatenate([r, values[edges[start] : edges[stop]]]))
+
+        def within(start: int, stop: int, outside: Floats) -> Iterator[Split]:
+            if stop - start > 1:
+                middle = (start + stop) // 2
+                yield from within(start, middle, outside if forward else with_folds(outside, middle, stop))
+                yield from within(middle, stop, with_folds(outside, start, middle))
+            elif len(outside):
+                rows = before[start] + (0 if forward else before[-1] - before[stop])
+                training = Triangle(outside, (), self.shift, int(rows), np.nan)
+                yield Split(int(present[start]), training, values[edges[start] : edges[stop]])
+
+        if len(present) < 2:
+            raise Unfittable(
+                "Cross-validation needs rows in at least two folds. Split the rows more finely.", "no_rows"
+            )
+        return within(0, len(present), values[:0])
