@@ -149,7 +149,13 @@ def test_units_change_nothing(scale):
     assert slopes[0] == pytest.approx(slopes[1])
 
 
-def test_refusals():
+def test_a_search_that_is_too_long_is_refused(monkeypatch):
+    monkeypatch.setattr(subsets, "_MOST_WORK", 1000)
+    with pytest.raises(LmfitError, match="gave up"):
+        best_subsets(plain_candidates(*awkward(4, 60, 12)))
+
+
+def test_input_past_the_limits_is_refused():
     x, y = awkward(4, 60, MOST_TERMS + 1)
     with pytest.raises(LmfitError, match=f"can search {MOST_TERMS} terms"):
         best_subsets(plain_candidates(x, y))

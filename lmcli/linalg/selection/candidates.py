@@ -18,6 +18,7 @@ type Criterion = Literal["aic", "bic"]
 
 # Criteria are tied if their residual sums of squares differ by no more than this share.
 _TIE = 1e-11
+_NEGLIGIBLE_SHARE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,12 @@ class Candidates:
     @cached_property
     def largest(self) -> Submodel:
         return self.fit(range(len(self.structure.terms)))
+
+    @cached_property
+    def dependent(self) -> Integers:
+        """The columns that take part in some aliasing. Each of the others adds one to the rank of any model."""
+        fit = self.matrix.fit(self.columns(self.positions))
+        return np.append(fit.kept[(np.abs(fit.combinations) > _NEGLIGIBLE_SHARE).any(axis=1)], fit.aliased)
 
     @property
     def tie(self) -> float:

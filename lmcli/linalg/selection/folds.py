@@ -31,7 +31,7 @@ def drawn_folds(numbers: Integers, count: int, seed: int) -> Integers:
     start = scrambled(numbers // size + scrambled(np.array([seed % 2**64], dtype=np.uint64)))
     places = numbers + (start >> np.uint64(8))
     # numpy divides by a constant several times faster than it takes a remainder.
-    return (places - places // size * size).astype(np.intp)
+    return np.asarray(places - places // size * size, dtype=np.intp)
 
 
 def refuse_many_folds(count: int, width: int) -> None:

@@ -82,7 +82,7 @@ def lasso_solutions(x: Floats, y: Floats, noise: Floats, penalties: Floats) -> F
         changes = np.minimum(distance / np.maximum(speed, _ROUNDING), current)
         current = changes.max(initial=0.0)
 
-        reached = done + np.count_nonzero(penalties[done:] >= current * (1 - _TIE))
+        reached = done + int(np.count_nonzero(penalties[done:] >= current * (1 - _TIE)))
         stretch = least_squares - penalties[done:reached, None] * shrinkage
         solutions[done:reached] = np.where(stretch * signs > _ROUNDING, stretch, 0.0)
         if (done := reached) == len(penalties):

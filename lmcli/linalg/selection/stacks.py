@@ -7,6 +7,8 @@ from lmcli.arrays import Floats, Integers
 # Bounds are not trusted beyond this variance inflation, at which they keep about eight digits.
 _MOST_INFLATION = 1e14
 _SAFETY = 1 - 1e-6
+# A sum of correlations that cancels to less than this has too few digits left.
+_LEAST_SUM = 1e-2
 
 
 def without_first(r: Floats, count: int) -> Floats:
@@ -40,12 +42,10 @@ def with_first(r: Floats, tolerances: Floats) -> tuple[Floats, Integers]:
     return r, rank
 
 
-def deletion_costs(r: Floats) -> tuple[Floats, Floats]:
-    """Two lower bounds for each column on what deleting it adds to the residual sum of squares.
+def _t_values(r: Floats) -> tuple[Floats, Floats]:
+    """Each coefficient over the root of its entry in (X'X)⁻¹, made positive, and the correlations of those.
 
-    Deleting a set S adds b' C⁻¹ b, with b its coefficients and C its block of (X'X)⁻¹. That is at least the largest
-    b² / C[j, j] in S, which is the first bound. By Gershgorin's theorem it is also at least the sum over S of those
-    ratios, each divided by its row sum of the absolute correlations in C, which is the second.
+    Both are zero for a triangle that is too near singular.
     """
     size = len(r) - 1
     inverse = np.zeros((size, size, r.shape[-1]))
@@ -57,9 +57,37 @@ def deletion_costs(r: Floats) -> tuple[Floats, Floats]:
             inverse[row, later] = np.einsum("kn,kjn->jn", r[row, later] * -reciprocal, inverse[later, later])
             covariance[row, row:] = np.einsum("kn,jkn->jn", inverse[row, row:], inverse[row:, row:])
             covariance[later, row] = covariance[row, later]
-        variances = np.einsum("iin->in", covariance).copy()
-        scale = 1 / np.sqrt(variances)
-        alone = np.square(np.einsum("ijn,jn->in", inverse, r[:size, size]) * scale) * _SAFETY
-        together = alone / (np.einsum("ijn,jn->in", np.abs(covariance, out=covariance), scale) * scale)
-        trusted = (variances < _MOST_INFLATION).all(axis=0)
-    return np.where(trusted, alone, 0.0), np.where(trusted, together, 0.0)
+        variances = np.einsum("iin->in", covariance)
+        singular = ~(variances < _MOST_INFLATION).all(axis=0)
+        coefficients = np.einsum("ijn,jn->in", inverse, r[:size, size])
+        scale = np.copysign(1 / np.sqrt(variances), coefficients)
+        covariance *= scale
+        covariance *= scale[:, None]
+        coefficients *= scale
+    coefficients[:, singular] = covariance[..., singular] = 0.0
+    return coefficients, covariance
+
+
+def deletion_costs(r: Floats, edges: Integers) -> Floats:
+    """In row q - 1, a lower bound on what deleting any q terms adds to the residual sum of squares.
+
+    The terms' columns lie between `edges`. Deleting a set of columns adds t' C⁻¹ t, with t their t values and C their
+    correlations. Each of three bounds on that is the best for some designs:
+    - the largest t²;
+    - the sum of t², each divided by the sum of its row of |C| (Gershgorin), if columns are nearly orthogonal;
+    - (Σ t)² / Σ C (Cauchy and Schwarz), if they are all alike and stand in for each other.
+    """
+    t, correlations = _t_values(r)
+    starts, stop = edges[:-1], edges[-1]
+    alone = np.square(t[:stop])
+    together = alone / np.maximum(np.abs(correlations[:stop, :stop]).sum(axis=1), 1.0)
+    if len(starts) < len(t):
+        alone, together = np.maximum.reduceat(alone, starts), np.add.reduceat(together, starts)
+        # Deleting a term costs at least as much as deleting its first column.
+        t, correlations = t[starts], correlations[np.ix_(starts, starts)]
+    counts = np.arange(1, len(starts) + 1)[:, None]
+    correlations[np.diag_indices(len(starts))] = -1.0
+    largest = -np.sort(-correlations.max(axis=1), axis=0).cumsum(axis=0)
+    alike = np.sort(t, axis=0).cumsum(axis=0) ** 2 / np.maximum(counts + (counts - 1) * largest, _LEAST_SUM)
+    bounds = np.maximum(np.sort(alone, axis=0), np.sort(together, axis=0).cumsum(axis=0))
+    return np.asarray(np.maximum(bounds, alike) * _SAFETY)

@@ -20,9 +20,9 @@ from lmcli.linalg.selection.stacks import deletion_costs, with_first, without_fi
 from lmcli.linalg.selection.terms import CONSTANT, Variables
 from lmcli.linalg.triangle import householder
 
-MOST_TERMS = 32
+MOST_TERMS = 30
 # Cells of triangles to visit before giving up, which takes about a minute.
-_MOST_WORK = 3e9
+_MOST_WORK = 2e9
 _BATCH_CELLS = 1 << 18
 # The narrow search keeps this many nodes of each size, by each of two rankings.
 _BEAM = 4
@@ -85,15 +85,12 @@ class _Tree:
 
     @cached_property
     def dependent(self) -> Mask:
-        """Which columns take part in some aliasing. The others add one to the rank of any model."""
-        fit = self.candidates.matrix.fit(self.columns)
-        repeated = fit.kept[(np.abs(fit.combinations) > 1e-9).any(axis=1)]
-        return np.isin(self.columns, np.append(repeated, fit.aliased))
+        return np.isin(self.columns, self.candidates.dependent)
 
     @cached_property
     def tolerances(self) -> Floats:
         noise = self.candidates.matrix.noise[self.columns]
-        return self.dependent * _ALIASED_NOISE * noise[self.dependent].sum()
+        return np.where(self.dependent, _ALIASED_NOISE * noise[self.dependent].sum(), 0.0)
 
     def bits(self, terms: Iterable[int]) -> int:
         return sum(1 << (len(self.order) - 1 - term) for term in terms)
@@ -102,8 +99,12 @@ class _Tree:
         return tuple(term for term in range(len(self.order)) if bits & self.bits([term]))
 
     def root(self) -> _Nodes:
-        r = np.zeros((len(self.columns) + 1, len(self.columns) + 1, 1))
-        reduced = householder(self.candidates.matrix.r[:, np.append(self.columns, -1)])
+        columns = self.candidates.matrix.r[:, np.append(self.columns, -1)]
+        # An orthonormal basis for a term gives the same fits, and much closer bounds than a factor's dummies.
+        for own in map(slice, self.edges[:-1], self.edges[1:], strict=True):
+            if not self.dependent[own].any():
+                columns[:, own] = np.linalg.qr(columns[:, own]).Q
+        reduced, r = householder(columns), np.zeros((len(self.columns) + 1, len(self.columns) + 1, 1))
         r[: len(reduced), :, 0] = reduced
         return _Nodes(r, np.zeros(1, np.int64), np.zeros(1, np.intp))
 
@@ -139,18 +140,14 @@ class _Tree:
         """The least residual sum of squares and rank of each node's models, in a row for 0, 1, ... further terms."""
         edges = self.edges[depth : len(self.order) + 1] - self.edges[depth]
         starts, stop = edges[:-1], edges[-1]
-        alone, together = (costs[:stop] for costs in deletion_costs(nodes.r))
-        if len(starts) < stop:
-            alone, together = np.maximum.reduceat(alone, starts), np.add.reduceat(together, starts)
         rss = np.empty((len(edges), len(nodes.rank)))
         rss[:] = np.square(nodes.r[-1, -1])
-        rss[:-1] += np.maximum(np.sort(alone, axis=0), np.sort(together, axis=0).cumsum(axis=0))[::-1]
-        rss[0] = np.maximum(rss[0], self._without_terms(nodes, stop))
+        rss[:-1] += deletion_costs(nodes.r, edges)[::-1]
+        # With no further terms the fit is known, unless extra components may join it.
+        if not self.candidates.structure.extras:
+            rss[0] = np.square(nodes.r[:, -1]).sum(axis=0)
         certain = np.add.reduceat(~self.dependent[self.edges[depth] :][:stop], starts, dtype=np.intp)
         return rss, nodes.rank + np.append(0, np.sort(certain).cumsum())[:, None]
-
-    def _without_terms(self, nodes: _Nodes, stop: int) -> Floats | float:
-        return 0.0 if stop < len(nodes.r) - 1 else np.square(nodes.r[:, -1]).sum(axis=0)
 
 
 class _Search:
@@ -215,12 +212,17 @@ class _Search:
 
 
 def _order(candidates: Candidates) -> list[int]:
-    """Wide terms first, since nodes are few there. Then those missed most, since leaving them out prunes most."""
-    fit, terms = candidates.largest, candidates.structure.terms
+    """The order of deciding, which affects only the speed.
+
+    Bounds are weak while aliased terms are undecided, so those go first. Wide terms are next, while nodes are few.
+    The rest go by how much they would be missed, since leaving out an important term prunes most.
+    """
+    fit = candidates.largest
     costs = np.zeros(len(candidates.matrix.scale))
     costs[fit.kept] = np.square(fit.inverse @ fit.effects) / np.square(fit.inverse).sum(axis=1)
-    columns = [candidates.positions[term] for term in terms]
-    return sorted(range(len(terms)), key=lambda term: (-(len(columns[term]) // 4), -costs[columns[term]].sum()))
+    columns = [candidates.positions[term] for term in candidates.structure.terms]
+    keys = [(np.isin(own, candidates.dependent).any(), len(own) // 16, costs[own].sum()) for own in columns]
+    return sorted(range(len(keys)), key=keys.__getitem__, reverse=True)
 
 
 def best_subsets(candidates: Candidates) -> BestSubsets:
