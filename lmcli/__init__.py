@@ -1,3 +1,33 @@
-"""Linear models on CSV and Parquet files, from the shell."""
+"""Linear models on files and tables. Each command of `lmfit` is a function here, and its options are keywords."""
 
-__version__ = "0.1.0"
+from lmcli.version import __version__
+lazy from lmcli.commands.anova import anova
+lazy from lmcli.commands.augment import augment
+lazy from lmcli.commands.diagnose import diagnose
+lazy from lmcli.commands.fit import FitResult, fit
+lazy from lmcli.commands.means import means
+lazy from lmcli.commands.model import Model, load
+lazy from lmcli.commands.plot import plot
+lazy from lmcli.commands.predict import predict
+lazy from lmcli.commands.results import Result
+lazy from lmcli.commands.score import score
+lazy from lmcli.errors import InvalidOption, LmfitError, Unfittable
+
+__all__ = [
+    "FitResult",
+    "InvalidOption",
+    "LmfitError",
+    "Model",
+    "Result",
+    "Unfittable",
+    "__version__",
+    "anova",
+    "augment",
+    "diagnose",
+    "fit",
+    "load",
+    "means",
+    "plot",
+    "predict",
+    "score",
+]

@@ -23,6 +23,13 @@ class Unfittable(LmfitError):
     """The rows are too few or too alike for the model. Under --by, this spoils only their group."""
 
 
+class InvalidOption(LmfitError):
+    """An option has a value that it cannot take, or does not go with another."""
+
+    def __init__(self, message: str, code: str = "invalid_option") -> None:
+        super().__init__(message, code)
+
+
 class RowError(LmfitError):
     """A fault in one row of a part. Only the pass runner knows how many rows came before."""
 

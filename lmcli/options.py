@@ -1,8 +1,21 @@
-"""The command line's choices, grouped by the layer that acts on them."""
+"""A command's options, grouped by the layer that acts on them."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 PANELS = ("residuals", "qq", "scale-location", "leverage", "coefficients", "fit")
+# Each format with the file endings that choose it. The first is the default.
+REPORT_FORMATS = frozendict(
+    table=".txt", json=".json", csv=".csv", markdown=".md .markdown", latex=".tex", html=".html .htm"
+)
+ROW_FORMATS = frozendict(csv=".csv", tsv=".tsv", jsonl=".jsonl .ndjson", parquet=".parquet .pq")
+PLOT_FORMATS = frozendict(text=".txt", png=".png", svg=".svg", pdf=".pdf")
+
+
+class ArrowStream(Protocol):
+    """A table in memory, such as one of pandas, polars, DuckDB or pyarrow."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +34,11 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Running:
+class Input:
+    sources: tuple[str | ArrowStream, ...]
+    reading: Reading = Reading()
     threads: int | None = None
     scheduler: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Input:
-    paths: tuple[str, ...]
-    reading: Reading = Reading()
-    running: Running = Running()
     # The files that the command will write, none of which may be an input.
     outputs: tuple[str, ...] = ()
     progress: bool = False
@@ -41,6 +49,8 @@ class StandardErrors:
     se: str | None = None
     lags: int | None = None
     cluster: tuple[str, ...] = ()
+    bootstrap: int | None = None
+    seed: int = 1
 
     @property
     def type(self) -> str:
@@ -58,30 +68,34 @@ class Specification:
     weights: str | None = None
     by: tuple[str, ...] = ()
     errors: StandardErrors = StandardErrors()
+    time: str | None = None
+    panel: str | None = None
+    own_rows: bool = False
+    # Further columns that say which rows belong together, such as folds.
+    keys: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Applying:
-    model: str
     where: str | None = None
     unseen: str = "error"
 
 
 @dataclass(frozen=True, eq=False)
 class Checking:
-    checks: tuple[str, ...] = ()
+    check: tuple[str, ...] = ()
     junit: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Output:
     format: str = "table"
+    # A file, "-" for standard output, or None to write nothing.
     path: str | None = None
     level: float = 0.95
     digits: int = 4
     standardized: bool = False
     vif: bool = False
-    quiet: bool = False
     table: str | None = None
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()

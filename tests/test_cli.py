@@ -40,7 +40,6 @@ def files():
         ((*FIT, "--lags", "2"), "--se hac"),
         ((*FIT, "--cluster", "x", "--se", "hc3"), "cannot go with"),
         ((*FIT, "--by", "x", "--save", "m.json"), "one model"),
-        (("d.csv", "y ~ 1 | x", "--save", "m.json"), "absorbed effects"),
         (("augment", "d.csv", "y ~ 1 | x"), "absorbed effects"),
         ((*FIT, "--encoding", "klingon"), "klingon"),
         ((*FIT, "--level", "95"), "between 0 and 1"),

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lmcli import report
-from lmcli.cli.app import lmfit
+from lmcli import reports
+from lmcli.cli.app import COMMANDS, command_named
 from lmcli.formula.evaluate import FUNCTIONS
 
 ROOT = Path(__file__).parent.parent
@@ -44,15 +44,15 @@ def test_examples(page, tmp_path):
 
 def test_every_command_and_option_is_documented():
     page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    options = {flag for command in lmfit.commands.values() for p in command.params for flag in p.opts if flag[0] == "-"}
+    options = {flag for name in COMMANDS for p in command_named(name).params for flag in p.opts if flag[0] == "-"}
     assert [flag for flag in sorted(options) if not re.search(f"`{flag}[` ]", page)] == []
-    assert [name for name in lmfit.commands if f"`lmfit {name}" not in page] == []
+    assert [name for name in COMMANDS if f"`lmfit {name}" not in page] == []
 
 
 def test_every_key_function_and_note_code_is_documented():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "lmcli").rglob("*.py"))
     codes = re.findall(r'Note\(\s*"(\w+)"', source)
-    keys = report.COEFFICIENT_KEYS + report.FIT_KEYS + report.DIAGNOSTIC_KEYS + report.SCORE_KEYS
+    keys = reports.COEFFICIENT_KEYS + reports.FIT_KEYS + reports.DIAGNOSTIC_KEYS + reports.SCORE_KEYS
     functions = [name for name in FUNCTIONS if not name.startswith("np.")]
     assert [name for name in [*codes, *keys, *functions] if not re.search(f"`{re.escape(name)}[`(]", MANUAL)] == []
 

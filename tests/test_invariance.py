@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lmcli.engine.runner import total
+from lmcli.engine.summaries import total
 from lmcli.linalg import cell_fit
 from lmcli.linalg.quantiles import Bracketed, Sketch
 from lmcli.readers.labels import r_number, value_names
@@ -100,7 +100,7 @@ def sparse_route(monkeypatch):
     assemble = cell_fit.assemble
 
     def switch():
-        monkeypatch.setattr("lmcli.estimators.build.SPARSE_WORK", 0)
+        monkeypatch.setattr("lmcli.estimators.least_squares.SPARSE_WORK", 0)
         monkeypatch.setattr("lmcli.linalg.refine.worthwhile", lambda *_: False)
         monkeypatch.setattr(cell_fit, "assemble", lambda *a: triangles.append(assemble(*a)) or triangles[-1])
         return triangles
@@ -178,7 +178,7 @@ def test_groups_keep_their_rows_in_order_when_buckets_are_dealt_again(lmfit, sma
     whole = lmfit.json(*arguments)
     small_parts(20 * part_bytes)
     monkeypatch.setattr("lmcli.engine.spill.MEMORY_BUDGET", 40 * part_bytes)
-    monkeypatch.setattr("lmcli.engine.spill._BATCHES_IN_BUDGET", 2)
+    monkeypatch.setattr("lmcli.engine.partition._BATCHES_IN_BUDGET", 2)
     assert_close(lmfit.json(*arguments, "--threads", "3"), whole, rel=1e-8, abs=1e-12)
 
 

@@ -53,7 +53,7 @@ def as_if_large(monkeypatch, small_parts):
 
     def switch(refined):
         small_parts(40_000)
-        monkeypatch.setattr("lmcli.estimators.build.SPARSE_WORK", 0)
+        monkeypatch.setattr("lmcli.estimators.least_squares.SPARSE_WORK", 0)
         monkeypatch.setattr("lmcli.linalg.refine.worthwhile", lambda *_: refined)
         monkeypatch.setattr(Encoder, "block", sparse_block)
 

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from lmcli.report import COEFFICIENT_KEYS, FIT_KEYS
+from lmcli.reports import COEFFICIENT_KEYS, FIT_KEYS
 from tests.tables import write
 
 HOSTILE = ["<script>", "R&D_5%", "[/b]", "a|b", r"\input{x}", "=1+1", "\x1b[31m", "$^#~*`"]

@@ -77,7 +77,8 @@ def test_an_error_does_not_wait_for_the_pipe(tmp_path):
 def test_a_full_disk(mtcars, command):
     with open("/dev/full", "wb") as full:
         done = subprocess.run([*LMFIT, command, mtcars, "mpg ~ wt"], stdout=full, stderr=subprocess.PIPE)
-    assert (done.returncode, done.stderr) == (2, b"error: Cannot write to standard output: No space left on device.\n")
+    message = b"error: Cannot write to standard output: No space left on device. [cannot_write]\n"
+    assert (done.returncode, done.stderr) == (2, message)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from lmcli.formula.parser import parse
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Numeric
 from lmcli.readers.frame import Column, Frame
-from lmcli.report import COEFFICIENT_KEYS, Record
+from lmcli.reports import COEFFICIENT_KEYS, Record
 
 _ROW_NAMES = ("rows_read", "rows_used", "rows_filtered", "rows_dropped")
 _SECTIONS = ("fit", "diagnostics", "score")

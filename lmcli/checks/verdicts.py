@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lmcli.errors import printable
-from lmcli.report import Report, result_name
+from lmcli.reports import Report, result_name
 
 
 class Verdict(NamedTuple):

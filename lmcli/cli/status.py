@@ -5,22 +5,35 @@ from collections.abc import Sequence
 
 import click
 
-from lmcli.cli.app import lmfit
+from lmcli.cli.app import COMMANDS, command_named, lmfit
 from lmcli.errors import LmfitError
 from lmcli.render.screen import tell
 
 CANNOT_RUN, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+# What other programs call our options.
+_ELSEWHERE = {
+    "--robust": "--se hc1",
+    "--vcov": "--se or --cluster",
+    "--vce": "--se or --cluster",
+    "--subset": "--where",
+}
 
 
 def _usage_message(error: click.UsageError) -> str:
     message = error.format_message()
     if isinstance(error, click.NoSuchOption) and error.ctx:
-        takers = [
-            n for n, command in lmfit.commands.items() if any(error.option_name in p.opts for p in command.params)
-        ]
-        if takers:
+        takers = [name for name in COMMANDS if any(error.option_name in p.opts for p in command_named(name).params)]
+        if error.option_name in _ELSEWHERE:
+            message = f"There is no option {error.option_name}. Use {_ELSEWHERE[error.option_name]}."
+        elif takers:
             message = f"{error.option_name} does not apply to {error.ctx.info_name}, only to {', '.join(takers)}."
+            if error.ctx.info_name == "columns" and "fit" in takers:
+                message = f'{error.option_name} needs a formula, in quotes, as in "y ~ x + z".'
     return f"{message}\nSee {error.ctx.command_path if error.ctx else 'lmfit'} --help."
+
+
+def _complain(message: str, code: str) -> None:
+    tell(f"error: {LmfitError(message, code)}")
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -35,19 +48,24 @@ def run(arguments: Sequence[str]) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         tell(error.format_message())
     except click.UsageError as error:
-        tell(f"error: {_usage_message(error)}")
+        _complain(_usage_message(error), "invalid_option")
     except LmfitError as error:
-        tell(f"error: {error}")
+        _complain(error.message, error.code)
     except BrokenPipeError:
         return PIPE_CLOSED
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
-        tell(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        _complain(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", "system")
     except MemoryError:
-        tell("error: Out of memory. Use fewer columns or fewer --threads, or absorb large factors after a |.")
+        _complain(
+            "Out of memory. Use fewer columns or fewer --threads, or absorb large factors after a |.", "out_of_memory"
+        )
     except Exception as error:
         if os.environ.get("LMFIT_DEBUG"):
             raise
-        tell(f"error: Unexpected {type(error).__name__}: {error}\nThis is a fault in lmfit. LMFIT_DEBUG=1 shows where.")
+        _complain(
+            f"Unexpected {type(error).__name__}: {error}\nThis is a fault in lmfit. LMFIT_DEBUG=1 shows where.",
+            "internal",
+        )
     return CANNOT_RUN

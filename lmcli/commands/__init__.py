@@ -1,1 +1,1 @@
-"""One module a command: options in, a Report or a stream of rows out."""
+"""The Python library: one module and one function for each command. The command line only calls them."""

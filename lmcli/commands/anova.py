@@ -1,24 +1,38 @@
 """lmfit anova"""
 
+from typing import Unpack
+
+from lmcli.commands.arguments import Arguments, refuse
 from lmcli.commands.deliver import deliver, model_record
-from lmcli.commands.session import with_models
-from lmcli.errors import LmfitError
-from lmcli.estimators.model import Model
+from lmcli.commands.keywords import Data, ErrorKeywords, ModelKeywords, TableKeywords
+from lmcli.commands.results import Result
+from lmcli.commands.session import with_estimates
+from lmcli.estimators.estimate import Estimate
 from lmcli.inference import summary
 from lmcli.inference.anova import anova_table, comparison_table
-from lmcli.inference.sandwich import covariance_of
-from lmcli.options import Input, Output, Specification
-from lmcli.report import Record, Report
+from lmcli.inference.covariances import covariance_of
+from lmcli.reports import Record, Report
 
 
-def run(given: Input, specification: Specification, output: Output, kind: int | None) -> int:
-    comparing, errors = len(specification.formulas) > 1, specification.errors
-    if comparing and (kind or errors.robust):
-        raise LmfitError("--type, --se and --cluster do not apply to nested F tests. For a robust one, use fit --test.")
-    if errors.robust and kind in (None, 1):
-        raise LmfitError("Type 1 sums of squares have no robust form. Use --type 2 or --type 3 with --se or --cluster.")
+class AnovaKeywords(ModelKeywords, ErrorKeywords, TableKeywords, total=False):
+    type: int
 
-    def result(models: list[Model]) -> Record:
+
+def anova(data: Data, *formulas: str, **options: Unpack[AnovaKeywords]) -> Result:
+    """The analysis of variance of one formula, or F tests between several nested ones."""
+    arguments = Arguments(options, AnovaKeywords)
+    specification, kind = arguments.specification(formulas, several=True), arguments.whole("type", 1, 3)
+    comparing, errors = len(formulas) > 1, specification.errors
+    refuse(
+        comparing and (kind or errors.robust),
+        "--type, --se and --cluster do not apply to nested F tests. For a robust one, use fit --test.",
+    )
+    refuse(
+        errors.robust and kind in (None, 1),
+        "Type 1 sums of squares have no robust form. Use --type 2 or --type 3 with --se or --cluster.",
+    )
+
+    def result(models: list[Estimate]) -> Record:
         model = models[-1]
         covariance, notes = covariance_of(model, errors)
         if comparing:
@@ -27,9 +41,11 @@ def run(given: Input, specification: Specification, output: Output, kind: int | 
             table, confounded = anova_table(model, covariance, kind or 1)
             content = {"type": kind or 1, "anova": table}
             notes += confounded + summary.singular_note(covariance, [row["statistic"] for row in table[:-1]])
-        notes = [note for each in models for note in summary.fit_notes(each)] + notes
+        notes = [*summary.fit_notes(each) for each in models] + notes
         return model_record(model, content | {"covariance": summary.covariance_record(covariance)}, notes)
 
+    given = arguments.input(data)
     return deliver(
-        lambda _: Report("anova", [with_models("anova", given, specification, result, sum_to_zero=kind == 3)]), output
+        lambda _: Report("anova", [with_estimates(given, specification, result, sum_to_zero=kind == 3)]),
+        arguments.output(),
     )

@@ -1,30 +1,34 @@
 """What predict and score share: a saved model, and an input made ready for it."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
-from lmcli.commands.session import opened, settled
+from lmcli.commands.arguments import Arguments
+from lmcli.commands.keywords import Data, Path
+from lmcli.commands.session import opened
 from lmcli.engine.runner import Runner
 from lmcli.estimators import new_rows, saved
-from lmcli.estimators.build import learn_where
 from lmcli.estimators.new_rows import NewRows
-from lmcli.options import Applying, Input
+from lmcli.estimators.predictor import Predictor
 from lmcli.render.destination import refuse_overwriting
+from lmcli.sample.plan import learn_where, numbered_for
 
-T = TypeVar("T")
 
-
-def with_new_rows[T](given: Input, applying: Applying, with_response: bool, work: Callable[[Runner, NewRows], T]) -> T:
-    refuse_overwriting([applying.model], given.outputs)
-    predictor = saved.load(applying.model)
+def with_new_rows[T](
+    model: Path | Predictor, data: Data, arguments: Arguments, with_response: bool, work: Callable[[Runner, NewRows], T]
+) -> T:
+    given, applying = arguments.input(data), arguments.applying()
+    if not isinstance(model, Predictor):
+        refuse_overwriting([os.fspath(model)], given.outputs)
+    predictor = model if isinstance(model, Predictor) else saved.load(os.fspath(model))
     selector = new_rows.selector_for(predictor, applying.where, with_response)
     given = replace(given, reading=replace(given.reading, na=given.reading.na or predictor.na))
-    with opened(given, new_rows.wanted_names(predictor, selector)) as runner:
-        new_rows.select_columns(runner, predictor, selector)
 
-        def attempt() -> T:
-            new_rows.refuse_other_kinds(runner)
-            return work(runner, NewRows(predictor, learn_where(runner, selector), applying.unseen == "missing"))
+    def attempt(runner: Runner) -> T:
+        new_rows.refuse_other_kinds(runner)
+        runner = numbered_for(runner, selector)
+        return work(runner, NewRows(predictor, learn_where(runner, selector), applying.unseen == "missing"))
 
-        return settled(runner, attempt)
+    with opened(given, new_rows.wanted_names(predictor, selector)) as session:
+        return session.run(new_rows.scan_of(session.source, predictor, selector), attempt)

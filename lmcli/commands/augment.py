@@ -1,18 +1,22 @@
 """lmfit augment"""
 
 from functools import partial
+from typing import Any, Unpack
 
-from lmcli.commands.deliver import tell_notes
-from lmcli.commands.extend import Piece, row_format, stream
-from lmcli.commands.session import with_models
+from lmcli.commands.arguments import Arguments
+from lmcli.commands.extend import Piece, RowKeywords, row_output
+from lmcli.commands.keywords import Data, ModelKeywords
+from lmcli.commands.session import with_estimates
 from lmcli.diagnostics.influence import Influence, Influences
-from lmcli.estimators.model import Blocks, Model
+from lmcli.estimators.estimate import Blocks, Estimate
 from lmcli.inference.summary import fit_notes
-from lmcli.options import Input, Output, Specification
 from lmcli.readers.frame import Frame
-from lmcli.render.destination import Destination
-from lmcli.report import Note
+from lmcli.reports import Note
 from lmcli.sample.rows import Selector
+
+
+class AugmentKeywords(ModelKeywords, RowKeywords, total=False):
+    pass
 
 
 def _influence(selector: Selector, blocks: Blocks, influences: Influences, frame: Frame) -> tuple[list[Piece], None]:
@@ -20,15 +24,15 @@ def _influence(selector: Selector, blocks: Blocks, influences: Influences, frame
     return [(piece.positions, influences(blocks(piece), piece)) for piece in rows.slices(blocks.width)], None
 
 
-def run(given: Input, specification: Specification, output: Output, prefix: str) -> int:
-    def work(models: list[Model]) -> list[Note]:
+def augment(data: Data, formula: str, **options: Unpack[AugmentKeywords]) -> Any:
+    """Every input row with its fitted value, residuals and influence: a pyarrow Table, unless `output` takes them."""
+    arguments = Arguments(options, AugmentKeywords)
+
+    def work(models: list[Estimate]) -> list[Note]:
         (model,) = models
-        runner = model.sample.runner
         compute = partial(_influence, model.sample.selector, model.blocks, Influences.of(model))
-        stream(runner, row_format(runner, output.format, Influence._fields, prefix), destination, compute)
+        rows.stream(model.sample.runner, Influence._fields, compute)
         return fit_notes(model)
 
-    with Destination(output.path) as destination:
-        notes = with_models("augment", given, specification, work)
-    tell_notes(notes, output)
-    return 0
+    with row_output(arguments) as rows:
+        return rows.result(with_estimates(arguments.input(data), arguments.specification([formula]), work))

@@ -1,48 +1,64 @@
 """lmfit plot"""
 
-from collections.abc import Sequence
+from typing import Unpack
 
-from lmcli.commands.deliver import tell_notes
-from lmcli.commands.session import with_models
+from lmcli.commands.arguments import Arguments, refuse
+from lmcli.commands.keywords import Data, ErrorKeywords, LevelKeywords, ModelKeywords, OutputKeywords, Texts
+from lmcli.commands.results import Written
+from lmcli.commands.session import with_estimates
 from lmcli.diagnostics.panels import figure_of
 from lmcli.errors import LmfitError
-from lmcli.estimators.model import Model
+from lmcli.estimators.estimate import Estimate
 from lmcli.figure import Figure
-from lmcli.inference.sandwich import covariance_of
+from lmcli.inference.covariances import covariance_of
 from lmcli.inference.summary import fit_notes
-from lmcli.options import Input, Output, Specification
+from lmcli.options import PANELS, PLOT_FORMATS, Output
 from lmcli.render.destination import Destination
 from lmcli.render.screen import Screen
-from lmcli.report import Note
+from lmcli.reports import Note
+lazy from lmcli.plots import image, terminal
+
+
+class PlotKeywords(ModelKeywords, ErrorKeywords, OutputKeywords, LevelKeywords, total=False):
+    which: Texts
+
+
+def _panels(chosen: tuple[str, ...]) -> tuple[str, ...]:
+    numbered = {str(number): name for number, name in enumerate(PANELS, 1)}
+    names = [numbered.get(name := word.strip().lower(), name) for text in chosen for word in text.split(",")]
+    for name in names:
+        refuse(name not in PANELS, f"There is no panel {name}. For --which, choose from {', '.join(PANELS)}.")
+    return tuple(dict.fromkeys(names)) or PANELS[:4]
 
 
 def _drawn(figure: Figure, output: Output) -> bytes:
     if output.format != "text":
-        from lmcli.plots import image
-
         return image.draw(figure, output.format)
-    from lmcli.plots import terminal
-
     screen = Screen.of_output(output.path)
     return screen.encode(terminal.draw(figure, width=screen.width, colour=screen.colour, unicode=screen.unicode) + "\n")
 
 
-def run(given: Input, specification: Specification, output: Output, which: Sequence[str]) -> int:
-    if specification.errors.robust and not {"coefficients", "fit"} & set(which):
-        raise LmfitError("--se and --cluster apply only to --which coefficients and --which fit.")
+def plot(data: Data, formula: str, **options: Unpack[PlotKeywords]) -> Written:
+    """Draw R's four diagnostic panels, the coefficients, or the fitted curve."""
+    arguments = Arguments(options, PlotKeywords)
+    specification, output = arguments.specification([formula]), arguments.output(PLOT_FORMATS)
+    which = _panels(arguments.texts("which"))
+    if not {"coefficients", "fit"} & set(which):
+        refuse("level" in arguments, "--level applies only with --which coefficients or --which fit.")
+        refuse(specification.errors.robust, "--se and --cluster apply only to --which coefficients and --which fit.")
     if output.format != "text":
         try:
             import matplotlib  # noqa: F401
         except ImportError:
-            raise LmfitError('Plot files need matplotlib. In the source folder, run: pip install ".[plot]"') from None
+            message = 'Plot files need matplotlib. In the source folder, run: pip install ".[plot]"'
+            raise LmfitError(message, "missing_extra") from None
 
-    def work(models: list[Model]) -> tuple[Figure, list[Note]]:
+    def work(models: list[Estimate]) -> tuple[Figure, list[Note]]:
         (model,) = models
         covariance, notes = covariance_of(model, specification.errors)
         return figure_of(model, covariance, which, output.level), [*fit_notes(model), *notes]
 
-    with Destination(output.path) as destination:
-        figure, notes = with_models("plot", given, specification, work, keep=True)
+    with Destination(output.path or "-") as destination:
+        figure, notes = with_estimates(arguments.input(data), specification, work, keep=True, measure=True)
         destination.write(_drawn(figure, output))
-    tell_notes(notes, output)
-    return 0
+    return Written(tuple(notes))

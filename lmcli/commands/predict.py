@@ -1,19 +1,24 @@
 """lmfit predict"""
 
 from functools import partial
+from typing import Any, Unpack
 
 from lmcli.arrays import Floats
 from lmcli.commands.applying import with_new_rows
-from lmcli.commands.deliver import tell_notes
-from lmcli.commands.extend import Piece, row_format, stream
+from lmcli.commands.arguments import Arguments, refuse
+from lmcli.commands.extend import Piece, RowKeywords, row_output
+from lmcli.commands.keywords import ApplyingKeywords, Data, LevelKeywords, Path
 from lmcli.engine.runner import Runner
 from lmcli.errors import counted, listed
 from lmcli.estimators.new_rows import NewRows, refuse_other_kinds
-from lmcli.estimators.predictor import Cautions
-from lmcli.options import Applying, Input, Output
+from lmcli.estimators.predictor import Cautions, Predictor
+from lmcli.options import ROW_FORMATS
 from lmcli.readers.frame import Frame
-from lmcli.render.destination import Destination
-from lmcli.report import Note
+from lmcli.reports import Note
+
+
+class PredictKeywords(ApplyingKeywords, RowKeywords, LevelKeywords, total=False):
+    interval: str
 
 
 def _predictions(new_rows: NewRows, interval: str | None, level: float, frame: Frame) -> tuple[list[Piece], Cautions]:
@@ -28,14 +33,19 @@ def _predictions(new_rows: NewRows, interval: str | None, level: float, frame: F
     return pieces, cautions
 
 
-def run(given: Input, applying: Applying, output: Output, interval: str | None, prefix: str) -> int:
+def predict(model: Path | Predictor, data: Data, **options: Unpack[PredictKeywords]) -> Any:
+    """Every input row with a saved model's prediction: a pyarrow Table, unless `output` takes them."""
+    arguments = Arguments(options, PredictKeywords)
+    interval, level = arguments.choice("interval", ("confidence", "prediction")), arguments.output(ROW_FORMATS).level
+    refuse("level" in arguments and not interval, "--level applies only with --interval.")
     names = ["predicted", *(["std_error", "lower", "upper"] if interval else [])]
 
     def work(runner: Runner, new_rows: NewRows) -> list[Note]:
-        format = row_format(runner, output.format, names, prefix)
-        compute = partial(_predictions, new_rows, interval, output.level)
-        cautions = stream(runner, format, destination, compute, partial(refuse_other_kinds, runner)) or Cautions()
-        notes = [*runner.source.notes, *runner.notes, *cautions.notes()]
+        found, reading = rows.stream(
+            runner, names, partial(_predictions, new_rows, interval, level), refuse_other_kinds
+        )
+        cautions = found or Cautions()
+        notes = [*reading, *cautions.notes()]
         if missing := cautions.counts.dropped:
             message = (
                 f"No prediction for {counted(missing, 'row')} with missing values in {listed(cautions.counts.missing)}."
@@ -43,7 +53,5 @@ def run(given: Input, applying: Applying, output: Output, interval: str | None, 
             notes.append(Note("rows_dropped", message))
         return notes + (new_rows.predictor.weight_notes() if interval == "prediction" else [])
 
-    with Destination(output.path) as destination:
-        notes = with_new_rows(given, applying, False, work)
-    tell_notes(notes, output)
-    return 0
+    with row_output(arguments) as rows:
+        return rows.result(with_new_rows(model, data, arguments, False, work))

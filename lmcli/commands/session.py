@@ -2,76 +2,79 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from lmcli.engine import executors
-from lmcli.engine.runner import Runner
+from lmcli.engine.executors import Workers
+from lmcli.engine.runner import Progress, Runner
 from lmcli.errors import LmfitError
-from lmcli.estimators.build import Builder, learn_where
-from lmcli.estimators.model import Model
+from lmcli.estimators.choice import estimates
+from lmcli.estimators.estimate import Estimate
 from lmcli.options import Input, Specification
-from lmcli.readers.decode import FormatMismatch
+from lmcli.readers.scan import Reread, Scan
 from lmcli.readers.source import Source
 from lmcli.render.destination import refuse_overwriting
 from lmcli.render.screen import progress_bar
-from lmcli.sample.plan import Plan, plan, wanted_names
+from lmcli.sample.plan import Plan, wanted_names
 
-T = TypeVar("T")
+
+class Session(NamedTuple):
+    source: Source
+    workers: Workers
+    progress: Progress
+
+    def run[T](self, scan: Scan, work: Callable[[Runner], T]) -> T:
+        """Start over whenever late rows show that the input is not written as the first ones suggested."""
+        while True:
+            try:
+                return work(Runner(scan, self.workers, self.progress))
+            except Reread as reread:
+                scan = reread.scan
 
 
 @contextmanager
-def opened(given: Input, wanted: Sequence[str]) -> Iterator[Runner]:
+def opened(given: Input, wanted: Sequence[str]) -> Iterator[Session]:
     with ExitStack() as cleanup, np.errstate(all="ignore"):
-        source = Source(given.paths, wanted, given.reading, cleanup)
+        source = Source.open(list(map(str, given.sources)), wanted, given.reading, cleanup)
         refuse_overwriting([origin.given for origin in source.origins], given.outputs)
-        if given.running.scheduler and any(origin.spool for origin in source.origins):
-            raise LmfitError("--scheduler needs files that its workers can open, and cannot read a pipe.")
+        if given.scheduler and any(origin.spool for origin in source.origins):
+            raise LmfitError("--scheduler needs files that its workers can open, and cannot read a pipe.", "scheduler")
         progress = cleanup.enter_context(progress_bar(given.progress))
-        yield Runner(source, executors.start(given.running, cleanup), progress)
-
-
-def settled[T](runner: Runner, work: Callable[[], T]) -> T:
-    """Start over whenever a late cell shows that a column is spelled otherwise than the first ones suggested."""
-    while True:
-        try:
-            return work()
-        except FormatMismatch as mismatch:
-            runner.source.respell(mismatch)
-            runner.forget()
+        yield Session(source, executors.start(given.threads, given.scheduler, cleanup), progress)
 
 
 def with_plan[T](
     given: Input, specification: Specification, work: Callable[[Runner, Plan], T], keep: bool = False
 ) -> T:
     """`keep` says that the work will make more passes than the fit does."""
-    with opened(given, wanted_names(specification)) as runner:
-        planned = plan(specification, runner.source)
-        if given.running.scheduler and (specification.by or any(formula.absorbed for formula in planned.formulas)):
-            raise LmfitError("--by and absorbed effects gather rows on one machine, so they cannot use --scheduler.")
+    with opened(given, wanted_names(specification)) as session:
+        plan = Plan.of(specification, session.source.header)
+        if given.scheduler and (plan.by or any(formula.absorbed for formula in plan.formulas)):
+            message = "--by and absorbed effects gather rows on one machine, so they cannot use --scheduler."
+            raise LmfitError(message, "scheduler")
+        keep = (keep or specification.errors.robust) and not plan.by
+        return session.run(
+            plan.scan(session.source), lambda runner: work(*plan.started(runner.keeping() if keep else runner))
+        )
 
-        def attempt() -> T:
-            runner.keep = keep
-            return work(runner, replace(planned, selector=learn_where(runner, planned.selector)))
 
-        return settled(runner, attempt)
-
-
-def with_models[T](
-    command: str,
+def with_estimates[T](
     given: Input,
     specification: Specification,
-    work: Callable[[list[Model]], T],
+    work: Callable[[list[Estimate]], T],
     keep: bool = False,
+    measure: bool = False,
     sum_to_zero: bool = False,
 ) -> T:
-    """For the commands that need the whole design, and so cannot absorb a part of it."""
+    """The work gets an estimate for each formula. With `measure`, their samples know the predictors' extents."""
 
-    def fit_and_work(runner: Runner, planned: Plan) -> T:
-        if any(formula.absorbed for formula in planned.formulas):
-            raise LmfitError(f"lmfit {command} does not support absorbed effects. Write the factors after | as terms.")
-        return work(Builder(planned, sum_to_zero)(runner))
+    def estimated(runner: Runner, plan: Plan) -> T:
+        if any(formula.absorbed for formula in plan.formulas):
+            raise LmfitError(
+                "This command does not support absorbed effects. Write the factors after | as terms.", "unsupported"
+            )
+        return work(estimates(runner, plan, measure, sum_to_zero))
 
-    return with_plan(given, specification, fit_and_work, keep)
+    return with_plan(given, specification, estimated, keep)

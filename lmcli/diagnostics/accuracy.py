@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.engine.runner import merged
+from lmcli.engine.summaries import merged
 from lmcli.estimators.new_rows import NewRows
 from lmcli.estimators.predictor import Cautions
 from lmcli.formula.values import Numeric
 from lmcli.linalg.moments import Moments
 from lmcli.readers.frame import Frame
-from lmcli.report import Record, record
+from lmcli.reports import Record, record
 
 
 @dataclass(frozen=True, eq=False)

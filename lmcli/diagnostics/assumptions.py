@@ -8,16 +8,16 @@ import numpy as np
 from lmcli.arrays import Floats
 from lmcli.diagnostics.influence import Influences, largest
 from lmcli.diagnostics.shapiro import shapiro_wilk
-from lmcli.estimators.least_squares import Change, triangle_of
-from lmcli.estimators.model import Model
+from lmcli.estimators.auxiliary import regression
+from lmcli.estimators.estimate import Estimate
 from lmcli.inference.residuals import quartiles, residuals, weighted_residuals
 from lmcli.inference.summary import variance_inflation
 from lmcli.linalg.block import Block
 from lmcli.linalg.distributions import chi_squared_p_value, f_p_value, t_p_value
-from lmcli.linalg.fit import Fit, solve
+from lmcli.linalg.fit import Fit
 from lmcli.linalg.quantiles import Sketch
 from lmcli.linalg.triangle import householder, norms
-from lmcli.report import DIAGNOSTIC_KEYS, Note, Record, record, records
+from lmcli.reports import DIAGNOSTIC_KEYS, Note, Record, record, records
 from lmcli.sample.rows import Rows
 
 INFLUENTIAL_ROWS = 5
@@ -79,21 +79,17 @@ class _Survey:
         )
 
 
-def _auxiliary(model: Model, change: Change) -> Fit:
-    return solve(triangle_of(model.sample, model.blocks, change, model.fit.cancels)[0], model.fit.intercept)
-
-
 def _squared_residuals(fit: Fit, block: Block, _: Rows) -> Block:
     excess = np.square(weighted_residuals(fit, block) / fit.sigma) - fit.df_residual / fit.rows
     return replace(block.explaining(excess), weights=None)
 
 
-def _breusch_pagan(model: Model) -> Record:
+def _breusch_pagan(model: Estimate) -> Record:
     """Koenker's studentized form: n R² of the squared residuals on the predictors."""
     fit = model.fit
     if fit.rank < 2:
         return {}
-    variance = _auxiliary(model, partial(_squared_residuals, fit))
+    variance = regression(model, partial(_squared_residuals, fit))
     share = np.square(variance.explained_norm / np.hypot(variance.explained_norm, variance.residual_norm))
     p_value = chi_squared_p_value(fit.rows * share, fit.rank - 1)
     return record(breusch_pagan=fit.rows * share, breusch_pagan_p=p_value, variance_r_squared=share)
@@ -105,14 +101,14 @@ def _fitted_powers(fit: Fit, centre: float, reach: float, block: Block, _: Rows)
     return block.explaining(fitted * fitted, fitted * fitted * fitted, residual)
 
 
-def _reset(model: Model, highest: float, lowest: float) -> Record:
+def _reset(model: Estimate, highest: float, lowest: float) -> Record:
     """Ramsey's test: do the square and the cube of the fitted values add anything?"""
     fit = model.fit
     if fit.rank <= fit.intercept or not fit.explained_norm:
         return {}
     # Centring changes nothing where the model spans a constant, and keeps the powers apart.
     centre = float(fit.effects[0] / fit.r[0, 0]) if fit.intercept else 0.0
-    curved = _auxiliary(model, partial(_fitted_powers, fit, centre, max(abs(highest - centre), abs(lowest - centre))))
+    curved = regression(model, partial(_fitted_powers, fit, centre, max(abs(highest - centre), abs(lowest - centre))))
     added = curved.rank - fit.rank
     if added < 1 or not curved.df_residual:
         return {}
@@ -140,7 +136,7 @@ def _normality(survey: _Survey, rows: int) -> Record:
     return found | record(shapiro=shapiro, shapiro_p=p_value)
 
 
-def collinearity(model: Model) -> list[Record]:
+def collinearity(model: Estimate) -> list[Record]:
     """Fox and Monette's generalized variance inflation, over each term's kept columns."""
     fit, table = model.fit, []
     for term, span in zip(model.design.terms, model.design.spans, strict=True):
@@ -151,7 +147,7 @@ def collinearity(model: Model) -> list[Record]:
     return table
 
 
-def diagnose(model: Model) -> tuple[Record, list[Note]]:
+def diagnose(model: Estimate) -> tuple[Record, list[Note]]:
     fit = model.fit
     survey = model.fold(partial(_Survey.of, Influences.of(model), fit))
     leverage, cooks_distance, studentized, highest, lowest = survey.extremes

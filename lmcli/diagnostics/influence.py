@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.estimators.model import Model
+from lmcli.estimators.estimate import Estimate
 from lmcli.formula.values import Numeric
 from lmcli.linalg.basis import Basis
 from lmcli.linalg.block import Block
@@ -34,10 +34,10 @@ class Influences:
     df: int
 
     @classmethod
-    def of(cls, model: Model) -> Influences:
+    def of(cls, model: Estimate) -> Influences:
         fit = model.fit
         sigma = 0.0 if fit.exact else fit.sigma
-        return cls(Basis.of(fit, model.layout), model.design.formula.response.label, sigma, fit.rank, fit.df_residual)
+        return cls(model.basis, model.design.formula.response.label, sigma, fit.rank, fit.df_residual)
 
     def observed(self, rows: Rows) -> Floats:
         response = rows.values[self.response]

@@ -8,7 +8,7 @@ from lmcli.arrays import Floats
 from lmcli.diagnostics.influence import largest
 from lmcli.diagnostics.points import EXTREME_ROWS, SAMPLE_ROWS, Points, points_of
 from lmcli.errors import LmfitError, printable
-from lmcli.estimators.model import Model
+from lmcli.estimators.estimate import Estimate
 from lmcli.estimators.predictor import Predictor
 from lmcli.figure import Band, Curve, Figure, Intervals, Label, Panel, Scatter
 from lmcli.formula.evaluate import Evaluator, references
@@ -17,7 +17,7 @@ from lmcli.inference.summary import coefficient_table
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.distributions import normal_quantile
 from lmcli.readers.frame import Column, Frame
-from lmcli.report import Record
+from lmcli.reports import Record
 from lmcli.sample.rows import Rows
 
 MOST_INTERVALS = 60
@@ -64,7 +64,7 @@ def _scatter(
     return Scatter(*titles, x[shown], y[shown], (*curves, *trends), labels)
 
 
-def _residuals(model: Model, points: Points) -> Scatter:
+def _residuals(model: Estimate, points: Points) -> Scatter:
     x, y = points.columns["fitted"], points.columns["residual"]
     titles = (
         "Residuals vs Fitted",
@@ -74,7 +74,7 @@ def _residuals(model: Model, points: Points) -> Scatter:
     return _scatter(titles, points, x, y, np.abs(y), Curve("reference", _wide(x), np.zeros(2)))
 
 
-def _normal_qq(model: Model, points: Points) -> Scatter:
+def _normal_qq(model: Estimate, points: Points) -> Scatter:
     y, count = points.columns["std_residual"], points.count
     order = np.argsort(y)[: np.count_nonzero(np.isfinite(y))]
     ranks = np.full(len(y), np.nan)
@@ -96,14 +96,14 @@ def _normal_qq(model: Model, points: Points) -> Scatter:
     )
 
 
-def _scale_location(model: Model, points: Points) -> Scatter:
+def _scale_location(model: Estimate, points: Points) -> Scatter:
     y = np.sqrt(np.abs(points.columns["std_residual"]))
     return _scatter(
         ("Scale-Location", "Fitted values", "sqrt |standardized residuals|"), points, points.columns["fitted"], y, y
     )
 
 
-def _leverage(model: Model, points: Points) -> Scatter:
+def _leverage(model: Estimate, points: Points) -> Scatter:
     x, y = points.columns["leverage"], points.columns["std_residual"]
     at = np.linspace(0, min(1.0, 1.5 * float(x[x < 1].max(initial=1e-300))), 2 * _GRID)[1:]
     contours = [
@@ -124,8 +124,8 @@ def _intervals(title: str, x_label: str, key: str, table: list[Record], referenc
     return Intervals(title, x_label, tuple(printable(row[key]) for row in table), estimate, low, high, reference)
 
 
-def _only_predictor(model: Model, by_level: bool) -> str:
-    kinds = model.sample.runner.source.decoder.kinds
+def _only_predictor(model: Estimate, by_level: bool) -> str:
+    kinds = model.sample.runner.scan.kinds
     nodes = model.design.formula.variables[1:]
     used = [(name.text, need) for node in nodes for name, need in references(node) if name.text in kinds]
     names = {name for name, _ in used}
@@ -137,7 +137,7 @@ def _only_predictor(model: Model, by_level: bool) -> str:
     return name
 
 
-def _fitted_curve(model: Model, covariance: Covariance, points: Points, name: str, level: float) -> Scatter:
+def _fitted_curve(model: Estimate, covariance: Covariance, points: Points, name: str, level: float) -> Scatter:
     predictor = Predictor.of(model, covariance)
     at = np.linspace(*predictor.ranges[name], 2 * _GRID)
     frame = Frame(len(at), {name: Column(predictor.kinds[name], at, finite=True)})
@@ -161,7 +161,7 @@ def _fitted_curve(model: Model, covariance: Covariance, points: Points, name: st
 _DIAGNOSTIC = {"residuals": _residuals, "qq": _normal_qq, "scale-location": _scale_location, "leverage": _leverage}
 
 
-def figure_of(model: Model, covariance: Covariance, which: Sequence[str], level: float) -> Figure:
+def figure_of(model: Estimate, covariance: Covariance, which: Sequence[str], level: float) -> Figure:
     formula, fit = model.design.formula, model.fit
     by_level = len(formula.variables) == 2 and bool(model.design.factors)
     name = _only_predictor(model, by_level) if "fit" in which else None

@@ -7,9 +7,8 @@ import numpy as np
 
 from lmcli.arrays import Floats, Mask, scrambled
 from lmcli.diagnostics.influence import Influences, largest
-from lmcli.estimators.model import Model
+from lmcli.estimators.estimate import Estimate
 from lmcli.linalg.block import Block
-from lmcli.sample.columns import column_values
 from lmcli.sample.rows import Rows
 
 SAMPLE_ROWS = 3000
@@ -31,7 +30,7 @@ class Points:
             "row": numbers.astype(float),
             # Drawn from the row number, so that the sample does not depend on the blocks.
             "lot": scrambled(numbers).astype(float),
-            "x": column_values(rows, predictor) if predictor else found.fitted,
+            "x": rows.column(predictor) if predictor else found.fitted,
             "observed": influences.observed(rows),
             "fitted": found.fitted,
             "residual": found.residual * (1.0 if rows.weights is None else np.sqrt(rows.weights)),
@@ -61,5 +60,5 @@ class Points:
         return Points(columns, self.count + later.count)._thinned()
 
 
-def points_of(model: Model, predictor: str | None) -> Points:
+def points_of(model: Estimate, predictor: str | None) -> Points:
     return model.fold(partial(Points.of, Influences.of(model), predictor))

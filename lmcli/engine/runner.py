@@ -1,239 +1,263 @@
-"""The one way in which rows are visited: a task is mapped over parts, and its results come back in file order."""
+"""The one way in which rows are visited: a task is mapped over parts, and its results come back in file order.
+
+A runner remembers what its first whole pass found: the decoded frames, if they are worth keeping, and an
+`Overview`. That is only a cache. No result depends on which passes have already run.
+"""
 
 import bisect
-import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, wait
-from dataclasses import dataclass, replace
-from functools import reduce
-from importlib import import_module
-from itertools import chain, count
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lmcli.engine import spill as shelf
-from lmcli.engine.executors import Workers
-from lmcli.engine.spill import Shelf, Ticket
+from lmcli.engine import spill
+from lmcli.engine.executors import SERIAL, Workers
+from lmcli.engine.spill import Spill, Spilled
+from lmcli.engine.summaries import Summary, merged
 from lmcli.errors import LmfitError, RowError
-from lmcli.readers.delimited.footer import Footer
+from lmcli.readers.decode import FormatMismatch
 from lmcli.readers.frame import Frame
 from lmcli.readers.part import Part
-from lmcli.readers.source import Source
-from lmcli.report import Note
+from lmcli.readers.scan import Scan
+from lmcli.readers.survey import Survey
+from lmcli.reports import Note
 
+# Up to this many rows, one more pass is too cheap to matter.
 SMALL_ROWS = 100_000
-# A group's rows know their place as part number × this + position, since the first pass has no row numbers yet.
-PART_SPAN = 1 << 28
 
-T = TypeVar("T")
-Progress = Callable[[str, float | None], None]
+type Progress = Callable[[str, float | None], None]
 
 
-class Summary(Protocol):
-    def merge(self, later: Self) -> Self: ...
+def no_progress(stage: str, share: float | None) -> None:
+    pass
 
 
-S = TypeVar("S", bound=Summary)
+class Place(NamedTuple):
+    """Where a frame starts among all the rows, and where each file does."""
+
+    start: int
+    files: Sequence[tuple[int, str]]
+
+    def file(self, position: int = 0) -> tuple[int, str]:
+        return self.files[bisect.bisect_right(self.files, self.start + position, key=lambda entry: entry[0]) - 1]
+
+    def row(self, position: int) -> str:
+        """Name one of the frame's `positions` as messages do."""
+        first, file = self.file(position)
+        return f"row {self.start + position - first + 1} of {file}"
 
 
-def merged[S: Summary](earlier: S | None, later: S | None) -> S | None:
-    return later if earlier is None else earlier if later is None else earlier.merge(later)
-
-
-def total[S: Summary](summaries: Iterable[S]) -> S:
-    return reduce(lambda earlier, later: earlier.merge(later), summaries)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Stored(Part):
-    ticket: Ticket[Frame]
-
-    def frame(self) -> Frame:
-        return self.ticket.fetch()
+class Overview(NamedTuple):
+    rows: int
+    # The rows before each part, and before each file.
+    starts: list[int]
+    files: list[tuple[int, str]]
+    notes: tuple[Note, ...]
 
 
 class _Outcome(NamedTuple):
     result: Any
     rows: int
-    sums: dict[str, float]
-    ticket: Ticket[Frame] | None
+    survey: Survey | None
+    kept: Spilled[Frame] | None
 
 
-def _work(
-    task: Callable[..., Any], part: Part, number: int, start: int, cells: bool, store: Shelf | None
+def _read(
+    task: Callable[[Frame, Part], Any],
+    surveying: bool,
+    store: Spill | None,
+    part: Part,
+    number: int,
+    start_of: int | Callable[[int], int],
 ) -> list[_Outcome]:
+    """Decode a part and run the task on it. Its start is known, or follows from telling the next part its size."""
     outcomes, done = [], 0
     with np.errstate(all="ignore"):
         for piece in part.pieces():
             try:
-                frame = replace(piece.frame(), number=number, start=start + done)
-                result = task(frame, piece) if cells else task(frame)
+                frame = piece.frame()
+                start = start_of + done if isinstance(start_of, int) else start_of(frame.size)
+                frame = replace(frame, number=number, start=start)
+                survey = Survey.of(piece, frame) if surveying else None
+                outcomes.append(_Outcome(task(frame, piece), frame.size, survey, _kept(frame, store)))
             except RowError as error:
                 raise RowError(error.message, error.code, done + error.position) from None
-            outcomes.append(_Outcome(result, frame.size, frame.sums or {}, _shelved(frame, store)))
             done += frame.size
     return outcomes
 
 
-def _shelved(frame: Frame, store: Shelf | None) -> Ticket[Frame] | None:
+def _kept(frame: Frame, store: Spill | None) -> Spilled[Frame] | None:
     try:
-        return store.put(replace(frame, sums=None), frame.nbytes) if store else None
+        return store.put(frame, frame.nbytes) if store else None
     except LmfitError:
         # With no room for the decoded columns, later passes read the input again.
         return None
 
 
+def _relay(start: Future[int], end: Future[int], size: int) -> int:
+    end.set_result(start.result() + size)
+    return start.result()
+
+
+def _on_frame[T](change: Callable[[Frame], Frame] | None, task: Callable[[Frame], T], frame: Frame, *_: Part) -> T:
+    return task(change(frame) if change else frame)
+
+
+def _with_part[T](
+    change: Callable[[Frame], Frame] | None, task: Callable[[Frame, Part], T], frame: Frame, part: Part
+) -> T:
+    return task(change(frame) if change else frame, part)
+
+
+class _Cache:
+    overview: Overview | None = None
+    frames: Sequence[Spilled[Frame]] | None = None
+    passes = 0
+
+
+@dataclass(frozen=True, eq=False)
 class Runner:
-    """Set `keep` before the first pass if there will be another. Small inputs are always kept."""
+    """The methods that give another runner leave this one as it is."""
 
-    def __init__(self, source: Source, workers: Workers, progress: Progress) -> None:
-        self.source = source
-        self.keep = False
-        self.notes: list[Note] = []
-        self._workers, self.progress = workers, progress
-        self._stored: list[Part] | None = None
-        self._starts: list[int] = []
-        self._files: list[tuple[int, str]] = []
-        self._parent: Runner | None = None
-        self._loading: dict[str, Future[Any]] = {}
-        self._passes = 0
-        self._rows = self._before = 0
+    scan: Scan
+    workers: Workers
+    progress: Progress
+    # Whether its rows are only some of the input's.
+    subset: bool = False
+    _keep: bool = False
+    _change: Callable[[Frame], Frame] | None = None
+    _cache: _Cache = field(default_factory=_Cache)
 
-    def forget(self) -> None:
-        """The columns will be decoded differently from now on."""
-        self._stored, self._passes, self.notes = None, 0, []
+    def keeping(self) -> Runner:
+        """For work of several passes: the first puts the decoded frames aside for the others."""
+        return replace(self, _keep=True)
 
-    def subset(self, tickets: list[Ticket[Frame]]) -> Runner:
-        """A runner for rows taken from this one's, whose places are in terms of PART_SPAN."""
-        runner = Runner(self.source, self._workers, lambda *_: None)
-        runner._stored, runner._parent = [Stored(ticket=ticket) for ticket in tickets], self
-        return runner
+    def numbered(self) -> Runner:
+        """For work that needs `Frame.start` in its first pass. Only threads can tell each other their parts' sizes."""
+        if self.workers.remote:
+            _ = self.overview
+        return self
 
-    @property
-    def grouped_rows(self) -> int:
-        """For a group, the rows of the whole input."""
-        return self._parent._rows if self._parent else 0
+    def over(self, frames: Sequence[Spilled[Frame]], serial: bool = False) -> Runner:
+        """A runner for rows that were taken from this one's, such as a group. They keep their places in the input."""
+        cache = _Cache()
+        cache.frames, cache.overview = frames, self.overview
+        workers, progress = (SERIAL, no_progress) if serial else (self.workers, self.progress)
+        return Runner(self.scan, workers, progress, subset=True, _cache=cache)
 
-    @property
-    def file(self) -> str:
-        """That of the frame whose result `map` gave last."""
-        return self._file_at(self._before)[1]
+    def rescanning(self, scan: Scan) -> Runner:
+        """A runner that has forgotten its passes, and reads the input in another way."""
+        return replace(self, scan=scan, _cache=_Cache())
 
-    def place(self, position: int) -> str:
-        """Name a row of the frame whose result `map` gave last."""
-        whole = self._parent or self
-        number, within = divmod(position, PART_SPAN)
-        row = (whole._starts[number] if self._parent else self._before) + within
-        start, file = whole._file_at(row)
-        return f"row {row - start + 1} of {file}"
-
-    def _file_at(self, row: int) -> tuple[int, str]:
-        return self._files[bisect.bisect_right(self._files, row, key=lambda entry: entry[0]) - 1]
+    def changing(self, change: Callable[[Frame], Frame]) -> Runner:
+        """A runner whose frames go through `change` first, as to gain columns."""
+        return replace(self, _change=partial(_on_frame, self._change, change))
 
     @property
-    def executor(self) -> Executor:
-        return self._workers.executor
+    def overview(self) -> Overview:
+        """Of the whole input. It takes a pass if none has been made."""
+        if self._cache.overview is None:
+            deque(self._reading(lambda *_: None, every_column=False), maxlen=0)
+        assert self._cache.overview
+        return self._cache.overview
 
-    def preload(self, module: str) -> None:
-        """Import on one worker during a pass, so that the others do not stand idle while it is imported later."""
-        if module not in self._loading and module not in sys.modules and not self._workers.remote:
-            self._loading[module] = self.executor.submit(import_module, module)
+    def map[T](self, task: Callable[[Frame], T]) -> Iterator[T]:
+        return (result for _, result in self.placed(task))
 
-    def fold(self, task: Callable[[Frame], S | None]) -> S | None:
-        summaries = (summary for summary in self.map(task) if summary is not None)
-        first = next(summaries, None)
-        return None if first is None else total(chain([first], summaries))
+    def fold[S: Summary](self, task: Callable[[Frame], S | None]) -> S | None:
+        whole = None
+        for summary in self.map(task):
+            whole = merged(whole, summary)
+        return whole
 
-    def map(self, task: Callable[..., T], cells: bool = False) -> Iterator[T]:
-        """With `cells`, the task also gets the part, from which it can take every column."""
-        self._passes += 1
-        reading = cells or self._stored is None
-        keeping = reading and not cells and not self._workers.remote and (self.keep or self._passes == 1)
-        visit = _Visit(Shelf() if keeping else None)
-        parts = self.source.parts(cells) if reading else self._stored or []
-        if reading:
-            self._files = []
-        for part, future in self._submitted(task, parts, cells, visit):
-            if reading and (not self._files or self._files[-1][1] != part.file):
-                self._files.append((visit.rows, part.file))
-                visit.sums = {}
-            self._before = visit.rows
+    def placed[T](self, task: Callable[[Frame], T]) -> Iterator[tuple[Place, T]]:
+        """Each result with its frame's place, for messages that name a row."""
+        if self._cache.frames is None:
+            return self._reading(partial(_on_frame, self._change, task), every_column=False)
+        return self._revisiting(task, self._cache.frames)
+
+    def map_parts[T](self, task: Callable[[Frame, Part], T]) -> Iterator[T]:
+        """The task also gets the frame's part, from which it can take every column."""
+        return (result for _, result in self._reading(partial(_with_part, self._change, task), every_column=True))
+
+    def _stage(self) -> str:
+        self._cache.passes += 1
+        return "Reading" if self._cache.passes == 1 else f"Pass {self._cache.passes}"
+
+    def _revisiting[T](self, task: Callable[[Frame], T], frames: Sequence[Spilled[Frame]]) -> Iterator[tuple[Place, T]]:
+        stage, files = self._stage(), self.overview.files
+
+        def visit(number: int) -> tuple[Place, T]:
+            frame = replace(frames[number].fetch(), number=number)
+            place = Place(frame.start, files)
             try:
-                outcomes = future()
+                with np.errstate(all="ignore"):
+                    return place, _on_frame(self._change, task, frame)
             except RowError as error:
-                raise error.at(self.place(error.position)) from None
-            visit.starts.append(visit.rows)
+                raise error.at(place.row(error.position)) from None
+
+        for number, found in enumerate((self.workers if len(frames) > 1 else SERIAL).map(visit, range(len(frames))), 1):
+            self.progress(stage, number / len(frames))
+            yield found
+
+    def _reading[T](self, task: Callable[[Frame, Part], T], every_column: bool) -> Iterator[tuple[Place, T]]:
+        cache, stage = self._cache, self._stage()
+        keeping = not every_column and not self.workers.remote and (self._keep or cache.passes == 1)
+        store = Spill() if keeping else None
+        rows, starts, survey = 0, list[int](), Survey()
+        files: list[tuple[int, str]] = []
+        kept: list[Spilled[Frame]] = []
+        jobs = self._submitted(task, self.scan.parts(every_column), lambda: store)
+        for part, future in self.workers.ahead(jobs):
+            if not files or files[-1][1] != part.file:
+                files.append((rows, part.file))
+            starts.append(rows)
+            try:
+                outcomes = future.result()
+            except RowError as error:
+                raise error.at(Place(rows, files).row(error.position)) from None
+            except FormatMismatch as mismatch:
+                raise self.scan.revised(mismatch) from None
             for outcome in outcomes:
-                self._before = visit.rows
-                visit.record(part, outcome, self.keep)
-                self.progress("Reading" if self._passes == 1 else f"Pass {self._passes}", part.progress)
-                yield outcome.result
-        if self._loading:
-            wait(self._loading.values())
-        self._starts, self._rows = visit.starts, visit.rows
-        if visit.store:
-            self._stored = visit.stored
+                place, rows = Place(rows, files), rows + outcome.rows
+                survey = survey.merge(outcome.survey) if outcome.survey else survey
+                kept += [outcome.kept] if store and outcome.kept else []
+                if store and not (outcome.kept and (self._keep or _looks_small(rows, kept, part.progress))):
+                    store, kept = None, []
+                self.progress(stage, part.progress)
+                yield place, outcome.result
+        cache.overview = cache.overview or Overview(rows, starts, files, self.scan.reviewed(survey))
+        if store:
+            cache.frames = kept
 
     def _submitted(
-        self, task: Callable[..., Any], parts: Iterable[Part], cells: bool, visit: _Visit
-    ) -> Iterator[tuple[Part, Callable[[], list[_Outcome]]]]:
-        """Keep the workers busy, with a bounded number of parts in flight."""
-        workers = self._workers
-        if isinstance(parts, list) and len(parts) == 1:
-            yield parts[0], lambda: _work(task, parts[0], 0, 0, cells, None)
+        self, task: Callable[[Frame, Part], Any], parts: Iterable[Part], store: Callable[[], Spill | None]
+    ) -> Iterator[tuple[Part, Future[list[_Outcome]]]]:
+        submit, overview = self.workers.executor.submit, self._cache.overview
+        if self.workers.remote:
+            starts = chain(overview.starts if overview else (), repeat(0))
+            for number, part in enumerate(parts):
+                yield part, submit(_read, task, not overview, None, part.portable(), number, next(starts))
             return
-        pending: deque[tuple[Part, Future[list[_Outcome]]]] = deque()
-        numbers, starts = count(), iter(self._starts)
-        # Here, large parts are cut further, so that one row group can occupy every core.
-        pieces = (piece for part in parts for piece in ([part.portable()] if workers.remote else part.pieces()))
-        try:
-            for part in pieces:
-                while pending and (len(pending) > workers.threads + 1 or isinstance(part, Footer)):
-                    done, future = pending.popleft()
-                    yield done, future.result
-                if not isinstance(part, Footer) or not self._is_total(part, visit):
-                    future = workers.executor.submit(
-                        _work, task, part, next(numbers), next(starts, 0), cells, visit.store
-                    )
-                    pending.append((part, future))
-            # Most commands end with p-values, and a worker is free while the last part is finished.
-            self.preload("scipy.special")
-            while pending:
-                done, future = pending.popleft()
-                yield done, future.result
-        finally:
-            for _, future in pending:
-                future.cancel()
-
-    def _is_total(self, footer: Footer, visit: _Visit) -> bool:
-        found, notes = footer.judged(visit.sums, visit.rows - self._files[-1][0])
-        self.notes += notes
-        return found
+        start: Future[int] = Future()
+        start.set_result(0)
+        # Large parts are cut further here, so that one row group can occupy every core.
+        for number, piece in enumerate(piece for part in parts for piece in part.pieces()):
+            end: Future[int] = Future()
+            future = submit(_read, task, not overview, store(), piece, number, partial(_relay, start, end))
+            # A part that fails must not leave the next one waiting for its size.
+            future.add_done_callback(partial(lambda waited_for, _: waited_for.cancel(), end))
+            start = end
+            yield piece, future
 
 
-class _Visit:
-    """What one pass has seen so far."""
-
-    def __init__(self, store: Shelf | None) -> None:
-        self.store = store
-        self.stored: list[Part] = []
-        self.starts: list[int] = []
-        self.sums: dict[str, float] = {}
-        self.rows = 0
-        self._bytes = 0
-
-    def record(self, part: Part, outcome: _Outcome, keep: bool) -> None:
-        self.rows += outcome.rows
-        for name, value in outcome.sums.items():
-            self.sums[name] = self.sums.get(name, 0.0) + value
-        if self.store and outcome.ticket:
-            self.stored.append(Stored(ticket=outcome.ticket, file=part.file, progress=part.progress))
-            self._bytes += outcome.ticket.nbytes
-        if part.progress is None:
-            small = self.rows <= SMALL_ROWS and self._bytes <= shelf.MEMORY_BUDGET // 2
-        else:
-            small = self.rows <= SMALL_ROWS * part.progress
-        if not outcome.ticket or not (keep or small):
-            self.store, self.stored = None, []
+def _looks_small(rows: int, kept: list[Spilled[Frame]], progress: float | None) -> bool:
+    """Small inputs are kept even if one pass was expected, because they also get a pass for extra accuracy."""
+    if progress is None:
+        return rows <= SMALL_ROWS and sum(frame.nbytes for frame in kept) <= spill.MEMORY_BUDGET // 2
+    return rows <= SMALL_ROWS * progress

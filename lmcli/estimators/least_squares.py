@@ -4,18 +4,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from lmcli.engine.runner import S
-from lmcli.estimators.model import Blocks, Model
-from lmcli.linalg import cell_fit, refine
+from lmcli.engine.summaries import Summary
+from lmcli.estimators.estimate import Blocks, Estimate
+from lmcli.formula.design import Design
+from lmcli.formula.encode import Encoder
 from lmcli.linalg.basis import Basis
 from lmcli.linalg.block import Block
 from lmcli.linalg.fit import Fit, solve
-from lmcli.linalg.indicators import CellLayout
 from lmcli.linalg.triangle import Triangle
+from lmcli.sample.prepare import Prepared
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
+lazy from lmcli.estimators.absorb import effects_of
+lazy from lmcli.linalg import cell_fit, refine
+lazy from lmcli.linalg.indicators import CellLayout
 
-Change = Callable[[Block, Rows], Block]
+type Change = Callable[[Block, Rows], Block]
+# Below this many multiplications, dense columns cost less than loading scipy.sparse.
+SPARSE_WORK = 2e9
 # Each takes a pass. One is enough unless a factor has slopes on high powers of a variable that is far from zero.
 _MOST_CENTRINGS = 3
 
@@ -30,7 +36,7 @@ def triangle_of(
 ) -> tuple[Triangle, CellLayout | None]:
     """`change` makes the block of an auxiliary regression. The layout is there if large factors stayed sparse."""
 
-    def fold(summarise: Callable[[Block], S], blocks: Blocks = blocks) -> S:
+    def fold[S: Summary](summarise: Callable[[Block], S], blocks: Blocks = blocks) -> S:
         return sample.fold(partial(_summary, summarise, blocks, change), blocks.width, precise)
 
     if blocks.encoder.codings:
@@ -53,7 +59,7 @@ def _refined(sample: Sample, blocks: Blocks, layout: CellLayout | None, fit: Fit
     return refine.refined(fit, basis, sample.fold(task, blocks.width, precise=True))
 
 
-def fitted(sample: Sample, blocks: Blocks) -> Model:
+def fitted(sample: Sample, blocks: Blocks) -> Estimate:
     triangle, layout = triangle_of(sample, blocks)
     blocks = blocks if layout or not blocks.encoder.sparse else blocks.dense()
     sample.runner.progress("Solving", None)
@@ -61,5 +67,18 @@ def fitted(sample: Sample, blocks: Blocks) -> Model:
     if effects:
         triangle = replace(triangle, noise=effects.noise)
     fit = solve(triangle, blocks.encoder.design.intercept, effects.df if effects else 0)
-    model = Model(sample, blocks, layout, fit, ())
+    model = Estimate(sample, blocks, layout, fit, ())
     return replace(model, fit=_refined(sample, blocks, layout, fit)) if refine.worthwhile(fit, model.small) else model
+
+
+def blocks_of(prepared: Prepared, design: Design) -> Blocks:
+    sample, encoder = prepared.sample, Encoder(design)
+    if prepared.absorbed and design.formula.absorbed:
+        return Blocks(encoder, effects_of(sample, prepared.absorbed, Blocks(encoder)))
+    if design.factors and sample.counts.used * encoder.dense_width**2 > SPARSE_WORK:
+        return Blocks(Encoder(design, sparse=True))
+    return Blocks(encoder)
+
+
+def estimate(prepared: Prepared, design: Design) -> Estimate:
+    return fitted(prepared.sample, blocks_of(prepared, design))

@@ -11,8 +11,10 @@ from lmcli.estimators.predictor import Cautions, Predictor
 from lmcli.formula.parser import parse
 from lmcli.formula.scope import NAMED_CONSTANTS
 from lmcli.readers.frame import Frame
+from lmcli.readers.scan import Scan
+from lmcli.readers.source import Source
 from lmcli.sample import text_columns
-from lmcli.sample.plan import select, selector_references
+from lmcli.sample.plan import scan_for, selector_references
 from lmcli.sample.rows import Rows, Selector
 
 
@@ -26,15 +28,17 @@ def wanted_names(predictor: Predictor, selector: Selector) -> list[str]:
     return [name for name in dict.fromkeys(names) if name in predictor.kinds or name not in NAMED_CONSTANTS]
 
 
-def select_columns(runner: Runner, predictor: Predictor, selector: Selector) -> None:
+def scan_of(source: Source, predictor: Predictor, selector: Selector) -> Scan:
     """Each column is read as the kind that it had when the model was fitted."""
     wanted = wanted_names(predictor, selector)
     found = [(n, replace(need, kind=predictor.kinds.get(n.text))) for n, need in selector_references(selector)]
-    select(runner.source, [(node, need) for node, need in found if node.text in wanted], is_column=wanted.__contains__)
+    return scan_for(
+        source, [(node, need) for node, need in found if node.text in wanted], is_column=wanted.__contains__
+    )
 
 
 def refuse_other_kinds(runner: Runner) -> None:
-    decoder = runner.source.decoder
+    decoder = runner.scan.decoder
     for name, need in decoder.needs.items():
         kind = decoder.kinds[name]
         if need.kind in (None, kind) or not need.values:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lmcli.arrays import Floats
 from lmcli.errors import ROW, RowError, counted, listed, quoted
-from lmcli.estimators.model import Model
+from lmcli.estimators.estimate import Estimate
 from lmcli.formula.design import Design
 from lmcli.formula.encode import Encoder
 from lmcli.formula.evaluate import references
@@ -20,8 +20,7 @@ from lmcli.linalg.distributions import t_critical
 from lmcli.linalg.fit import orthogonal, without_rounding
 from lmcli.linalg.triangle import norms
 from lmcli.readers.frame import Kind
-from lmcli.report import Note
-from lmcli.sample.columns import column_moments, column_values
+from lmcli.reports import Note
 from lmcli.sample.rows import Counts, Rows
 
 
@@ -74,9 +73,9 @@ class Predictor:
     na: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: Model, covariance: Covariance) -> Predictor:
+    def of(cls, model: Estimate, covariance: Covariance) -> Predictor:
         fit, sample, formula = model.fit, model.sample, model.design.formula
-        source = sample.runner.source
+        scan = sample.runner.scan
         step = np.zeros((fit.rank + 1, fit.rank + 1))
         step[:-1, :-1] = np.nan_to_num(fit.sigma) * (
             np.eye(fit.rank) if covariance.meat is None else _root(covariance.meat)
@@ -86,12 +85,12 @@ class Predictor:
         undefined = np.zeros((fit.rank, 0)) if covariance.undefined is None else _root(covariance.undefined)
         names = {name.text for node in formula.variables for name, _ in references(node)}
         labels = {inner.label for node in formula.variables for inner in node.walk()}
-        moments = column_moments(sample, formula.variables[1:])
+        predictors = {name.text for node in formula.variables[1:] for name, _ in references(node)}
         return cls(
             design=model.design,
             state={label: learned for label, learned in sample.selector.state.items() if label in labels},
-            kinds={name: kind for name, kind in source.decoder.kinds.items() if name in names},
-            ranges={name: (found.minimum, found.maximum) for name, found in moments.items()},
+            kinds={name: kind for name, kind in scan.kinds.items() if name in names},
+            ranges={name: found[:2] for name, found in sample.extents.items() if name in predictors},
             matrix=Pair(high[:-1] + 0.0, np.asarray(low)[:-1] + 0.0 if fit.cancels else 0.0),
             precise=fit.cancels,
             null_space=fit.null_space,
@@ -100,8 +99,8 @@ class Predictor:
             df=covariance.df,
             se=covariance.type,
             nobs=fit.rows,
-            weights=sample.selector.weights.text if sample.selector.weights else None,
-            na=source.reading.na,
+            weights=sample.selector.weights_text,
+            na=scan.source.reading.na,
         )
 
     @cached_property
@@ -129,7 +128,7 @@ class Predictor:
         rows = rows.where(keep)
         outside: Counter[str] = Counter()
         for name, (low, high) in self.ranges.items():
-            values = column_values(rows, name)
+            values = rows.column(name)
             outside[name] = int(np.count_nonzero((values < low) | (values > high)))
         return rows, Cautions(unseen, +outside)
 

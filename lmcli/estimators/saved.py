@@ -16,7 +16,7 @@ from lmcli.formula.scope import State
 from lmcli.formula.terms import Formula, expand
 from lmcli.linalg.compensated import Pair
 from lmcli.readers.frame import Column, Frame, Kind, Labels
-from lmcli.report import defined
+from lmcli.reports import defined
 
 FORMAT, VERSION = "lmfit-model", 1
 

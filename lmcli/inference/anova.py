@@ -8,14 +8,13 @@ import numpy as np
 
 from lmcli.arrays import Floats, Integers
 from lmcli.errors import LmfitError, listed
-from lmcli.estimators.least_squares import triangle_of
-from lmcli.estimators.model import Blocks, Model
+from lmcli.estimators.auxiliary import rank_of
+from lmcli.estimators.estimate import Estimate
 from lmcli.formula.design import Coding, Design, Term
-from lmcli.formula.encode import Encoder
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.distributions import f_p_value
-from lmcli.linalg.fit import Fit, solve
-from lmcli.report import Note, Record, record
+from lmcli.linalg.fit import Fit
+from lmcli.reports import Note, Record, record
 
 
 def _restrictions(fit: Fit, removed: Integers) -> Floats:
@@ -47,7 +46,7 @@ def _term_directions(design: Design, fit: Fit, index: int, kind: int) -> tuple[F
     return joint @ np.linalg.qr(joint.T @ theirs, mode="complete").Q, joint.shape[1] - theirs.shape[1]
 
 
-def anova_table(model: Model, covariance: Covariance, kind: int) -> tuple[list[Record], list[Note]]:
+def anova_table(model: Estimate, covariance: Covariance, kind: int) -> tuple[list[Record], list[Note]]:
     fit, design = model.fit, model.design
     table, confounded = [], []
     for index, term in enumerate(design.terms):
@@ -70,7 +69,7 @@ def anova_table(model: Model, covariance: Covariance, kind: int) -> tuple[list[R
     return table, [Note("confounded_term", message)] if confounded else []
 
 
-def _refuse_unnested(first: Model, second: Model) -> None:
+def _refuse_unnested(first: Estimate, second: Estimate) -> None:
     """Judged by the columns' span, so that `x` is nested in `poly(x, 2)`."""
     small, large = sorted((first, second), key=lambda model: model.fit.rank)
     a, b = small.design, large.design
@@ -82,15 +81,14 @@ def _refuse_unnested(first: Model, second: Model) -> None:
     if not extra and b.intercept >= a.intercept:
         return
     joint = replace(b, terms=(*b.terms, *extra), intercept=a.intercept or b.intercept)
-    triangle, _ = triangle_of(large.sample, Blocks(Encoder(joint, large.blocks.encoder.sparse)))
-    if solve(triangle, joint.intercept).rank > large.fit.rank:
+    if rank_of(large, joint) > large.fit.rank:
         raise LmfitError(
             f"{a.formula.text} is not nested in {b.formula.text}, so an F test cannot compare them. "
             "Compare their AIC instead, with lmfit fit."
         )
 
 
-def comparison_table(models: Sequence[Model]) -> list[Record]:
+def comparison_table(models: Sequence[Estimate]) -> list[Record]:
     if len({model.design.formula.response.label for model in models}) > 1:
         raise LmfitError("Models with different responses are not nested. Give every formula the same left side.")
     largest = min((model.fit for model in models), key=lambda fit: fit.df_residual)

@@ -6,171 +6,129 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from lmcli.arrays import Floats, Integers
-from lmcli.engine import spill as shelf
+from lmcli.engine import partition, spill
+from lmcli.engine.executors import SERIAL
 from lmcli.errors import Unfittable
-from lmcli.estimators.model import Model
-from lmcli.formula.tree import column
-from lmcli.linalg.basis import Basis
-from lmcli.linalg.block import Block
+from lmcli.estimators.estimate import Estimate
+from lmcli.formula.tree import Node
+from lmcli.linalg.basis import Projected
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.fit import Fit
-from lmcli.linalg.moments import add_by_level
+from lmcli.options import StandardErrors
 from lmcli.readers.frame import Labels
-from lmcli.report import Note
+from lmcli.reports import Note
+from lmcli.sample.group_index import GroupIndex
 from lmcli.sample.rows import Rows
 
 FEW_CLUSTERS = 30
-# The hash table that matches clusters takes more room than their sums.
-_MOST_HELD = 400_000
+# What the hash table that matches clusters takes for each.
+_BYTES_TO_MATCH = 100
 
 
 @dataclass(frozen=True, eq=False)
 class _Scores:
-    """Scores with their clusters. `dense` has a row for each coefficient; `sparse` is for large factors."""
+    """Scores with their clusters. `dense` has a row for each coefficient; `indicators` is for large factors."""
 
     keys: Labels
     dense: Floats
-    sparse: Any = None
+    indicators: Any = None
 
     @property
     def nbytes(self) -> int:
-        return self.keys.nbytes + self.dense.nbytes + (0 if self.sparse is None else 12 * int(self.sparse.nnz))
+        return self.keys.nbytes + self.dense.nbytes + (0 if self.indicators is None else 12 * int(self.indicators.nnz))
 
-    def take(self, rows: Integers | slice, keys: Labels) -> _Scores:
-        sparse = None if self.sparse is None else self.sparse[rows]
-        return _Scores(keys, self.dense[:, rows], sparse)
-
-    def summed(self) -> _Scores:
-        """One entry for each cluster."""
-        keys = self.keys.compacted()
-        codes, count = keys.codes.astype(np.intp), len(keys.names)
-        dense = np.empty((len(self.dense), count))
-        for sums, scores in zip(dense, self.dense, strict=True):
-            sums[:] = np.bincount(codes, scores, count)
-        distinct = Labels(np.arange(count, dtype=np.int32), keys.names)
-        if self.sparse is None:
-            return _Scores(distinct, dense)
-        from scipy import sparse
-
-        members = sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (count, len(codes)))
-        return _Scores(distinct, dense, members.tocsr() @ self.sparse)
+    def take(self, rows: Integers, keys: Labels) -> _Scores:
+        return _Scores(keys, self.dense.take(rows, axis=1), None if self.indicators is None else self.indicators[rows])
 
     def gram(self) -> Floats:
-        gram = self.dense @ self.dense.T
-        if self.sparse is None:
+        gram: Floats = self.dense @ self.dense.T
+        if self.indicators is None:
             return gram
-        cross = self.sparse.T @ self.dense.T
-        whole: Floats = np.block([[(self.sparse.T @ self.sparse).toarray(), cross], [cross.T, gram]])
+        cross = self.indicators.T @ self.dense.T
+        whole: Floats = np.block([[(self.indicators.T @ self.indicators).toarray(), cross], [cross.T, gram]])
         return whole
 
 
-def _combined(pieces: Sequence[_Scores]) -> _Scores:
-    if len(pieces) == 1:
-        return pieces[0]
-    keys, dense = Labels.concatenate([p.keys for p in pieces]), np.concatenate([p.dense for p in pieces], axis=1)
-    if pieces[0].sparse is None:
-        return _Scores(keys, dense).summed()
-    from scipy import sparse
+def _summed(pieces: Sequence[_Scores]) -> _Scores:
+    """One entry for each cluster."""
+    index = GroupIndex.of([piece.keys for piece in pieces])
+    dense = index.sums(np.hstack([piece.dense for piece in pieces]) if len(pieces) > 1 else pieces[0].dense)
+    if pieces[0].indicators is None:
+        return _Scores(Labels.of_ids(index.names), dense)
+    rows = len(index.codes)
+    members = sparse.csc_array((np.ones(rows), index.codes, np.arange(rows + 1)), (index.size, rows)).tocsr()
+    return _Scores(
+        Labels.of_ids(index.names), dense, members @ sparse.vstack([p.indicators for p in pieces], format="csr")
+    )
 
-    return _Scores(keys, dense, sparse.vstack([piece.sparse for piece in pieces], format="csr")).summed()
 
-
-class _Tally:
-    """Combines pieces once they outweigh what it holds, and shelves all of them once the totals outgrow memory."""
+class _Totals:
+    """Sums pieces once they outweigh what it holds. If the sums outgrow memory, they are partitioned by cluster."""
 
     def __init__(self) -> None:
         self._pieces: list[_Scores] = []
         self._bytes = 0
-        self._shelf = shelf.Shelf(budgets=0)
-        self._dealt: list[dict[int, shelf.Ticket[_Scores]]] = []
+        self._store = spill.Spill(budgets=0)
+        self._splits: list[dict[int, spill.Spilled[_Scores]]] = []
 
     def add(self, piece: _Scores) -> None:
+        if self._splits:
+            self._splits.append(partition.split(piece, self._store))
+            return
         self._pieces.append(piece)
         self._bytes += piece.nbytes
-        if self._dealt:
-            self._shelve()
-        elif self._bytes > max(shelf.MEMORY_BUDGET // 4, 2 * self._pieces[0].nbytes):
-            total = _combined(self._pieces)
+        if self._bytes > max(spill.MEMORY_BUDGET // 8, 2 * self._pieces[0].nbytes):
+            total = _summed(self._pieces)
             self._pieces, self._bytes = [total], total.nbytes
-            if total.nbytes > shelf.MEMORY_BUDGET // 2 or len(total.keys.names) > _MOST_HELD:
-                self._shelve()
-
-    def _shelve(self) -> None:
-        self._dealt += [shelf.deal(piece, self._shelf) for piece in self._pieces]
-        self._pieces, self._bytes = [], 0
+            if total.nbytes + _BYTES_TO_MATCH * len(total.keys.names) > spill.MEMORY_BUDGET:
+                self._pieces, self._splits = [], [partition.split(total, self._store)]
 
     def meat(self) -> tuple[Floats, int]:
         """The Gram matrix of the clusters' sums, and their number."""
-        if not self._dealt:
-            total = _combined(self._pieces)
-            return total.gram(), len(total.keys.codes)
+        spilled = ([piece.fetch() for piece in part] for part in partition.partitions(self._splits, _summed, SERIAL))
         meat, count = np.zeros(()), 0
-        for pile in shelf.buckets(self._dealt, _combined):
-            total = _combined([ticket.fetch() for ticket in pile])
-            meat, count = meat + total.gram(), count + len(total.keys.codes)
+        for total in map(_summed, spilled if self._splits else [self._pieces]):
+            meat, count = meat + total.gram(), count + len(total.keys.names)
         return meat, count
 
 
-def _scores(basis: Basis, sigma: float, labels: Sequence[str], block: Block, rows: Rows) -> list[_Scores]:
-    projected = basis.project(block)
+def _scores(sigma: float, cells: Sequence[Sequence[Node]], projected: Projected, rows: Rows) -> list[_Scores]:
     factor = projected.score_factor(sigma)
-    dense = projected.scaled(factor).T
-    sparse = projected.indicators and projected.indicators.matrix(factor)
-    keys = [rows.groups[label] for label in labels]
-    if len(keys) == 2:
-        keys.append(keys[0].crossed(keys[1]))
-    return [_Scores(key, dense, sparse).summed() for key in keys]
+    dense, indicators = projected.scaled(factor).T, projected.indicators and projected.indicators.matrix(factor)
+    return [_summed([_Scores(rows.key(cell), dense, indicators)]) for cell in cells]
 
 
-def _meats_by_label(model: Model, basis: Basis, names: Sequence[str]) -> list[tuple[Floats, int]]:
-    tallies = [_Tally() for _ in range(2 * len(names) - 1)]
-    for pieces in model.map(partial(_scores, basis, model.fit.sigma, [column(name).label for name in names])):
-        for tally, piece in zip(tallies, pieces, strict=True):
-            tally.add(piece)
-    return [tally.meat() for tally in tallies]
-
-
-def _coded_scores(basis: Basis, sigma: float, block: Block, rows: Rows) -> tuple[Floats, tuple[Integers, ...]]:
-    projected = basis.project(block)
-    return projected.scaled(projected.score_factor(sigma)).T, rows.absorbed
-
-
-def _meats_by_code(model: Model, basis: Basis, sizes: Sequence[int]) -> list[tuple[Floats, int]]:
-    """Beside absorbed effects the clusters have been coded already, so their sums go straight into place."""
-    sums = [np.zeros((model.fit.rank, size)) for size in sizes]
-    for scores, codes in model.map(partial(_coded_scores, basis, model.fit.sigma)):
-        for totals, cluster in zip(sums, codes[-len(sizes) :], strict=True):
-            add_by_level(totals, cluster, scores)
-    return [(totals @ totals.T, totals.shape[1]) for totals in sums]
-
-
-def clustered(model: Model, plain: Covariance, names: Sequence[str]) -> tuple[Covariance, list[Note]]:
-    fit, effects = model.fit, model.blocks.effects
-    sizes = model.sample.selector.cluster_sizes
-    model = model.dense() if sizes else model
-    basis = Basis.of(fit, model.layout)
-    meats, counts = zip(
-        *(_meats_by_code(model, basis, sizes) if sizes else _meats_by_label(model, basis, names)), strict=True
-    )
-    fewest, name = min(zip(counts, names, strict=False))
+def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
+    fit, effects, cells = model.fit, model.blocks.effects, model.sample.selector.clusters
+    totals = [_Totals() for _ in cells]
+    for pieces in model.scores(partial(_scores, fit.sigma, cells)):
+        for sums, piece in zip(totals, pieces, strict=True):
+            sums.add(piece)
+    meats, counts = zip(*(sums.meat() for sums in totals), strict=True)
+    fewest, name = min(zip(counts, errors.cluster, strict=False))
     if fewest < 2:
-        raise Unfittable(f"--cluster {name} has only one cluster in the rows used. At least two are needed.")
+        message = f"--cluster {name} has only one cluster in the rows used. At least two are needed."
+        raise Unfittable(message, "one_cluster")
+    counted = replace(classical, df=fewest - 1, clusters=tuple(zip(errors.cluster, counts, strict=False)))
+    if not fit.sigma > 0:
+        return counted, []
     # With absorbed effects the corrections are fixest's, which uses the smaller count for all three parts.
     corrected = [fewest] * len(counts) if effects else counts
     meat = sum(sign * size / (size - 1) * part for sign, size, part in zip((1, 1, -1), corrected, meats, strict=False))
-    meat = (
-        basis.lifted(np.asarray(meat)) * (fit.rows - 1) / (fit.rows - fit.rank - (effects.cluster_df if effects else 0))
-    )
+    df = fit.rows - fit.rank - (effects.cluster_df if effects else 0)
+    meat = model.basis.lifted(np.asarray(meat)) * (fit.rows - 1) / df
     notes = []
-    if fewest < FEW_CLUSTERS:
+    if fewest < FEW_CLUSTERS and not errors.bootstrap:
         message = f"{name} has only {fewest} clusters. With fewer than {FEW_CLUSTERS}, the errors tend to be too small."
-        notes.append(Note("few_clusters", message))
-    if len(names) == 2 and fit.rank and (spectrum := np.linalg.eigvalsh(meat))[0] < -1e-12 * spectrum[-1]:
+        advice = " For p-values that allow for that, use lmfit fit with --bootstrap 9999." * (len(cells) == 1)
+        notes.append(Note("few_clusters", message + advice))
+    if len(cells) > 1 and fit.rank and (spectrum := np.linalg.eigvalsh(meat))[0] < -1e-12 * spectrum[-1]:
         meat = _without_negative_variance(meat, fit)
         notes.append(Note("covariance_fixed", "The two-way covariance had negative eigenvalues, now set to zero."))
-    return replace(plain, df=fewest - 1, meat=meat, clusters=tuple(zip(names, counts, strict=False))), notes
+    return replace(counted, meat=meat), notes
 
 
 def _without_negative_variance(meat: Floats, fit: Fit) -> Floats:

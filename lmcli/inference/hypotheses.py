@@ -13,7 +13,7 @@ from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.distributions import f_p_value
 from lmcli.linalg.fit import Fit
 from lmcli.linalg.triangle import norms
-from lmcli.report import Record, record
+from lmcli.reports import Record, record
 
 _OPERAND = re.compile(r"\s+|[-+*/(),=]|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(?![\w.])")
 

@@ -6,18 +6,17 @@ import numpy as np
 
 from lmcli.arrays import Floats
 from lmcli.errors import LmfitError, listed, suggestion
-from lmcli.estimators.model import Model
+from lmcli.estimators.estimate import Estimate
 from lmcli.formula.design import Coding, Design
 from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.values import Numeric
 from lmcli.inference.summary import estimate_columns
 from lmcli.linalg.covariance import Covariance
-from lmcli.linalg.largest_t import tukey
 from lmcli.linalg.fit import orthogonal
+from lmcli.linalg.largest_t import tukey
 from lmcli.readers.frame import Column, Frame
 from lmcli.readers.header import Header
-from lmcli.report import Note, Record, records
-from lmcli.sample.columns import column_moments
+from lmcli.reports import Note, Record, records
 
 MOST_LEVELS = 500
 
@@ -40,12 +39,12 @@ def _factor(design: Design, name: str) -> Coding:
     return found[0]
 
 
-def _at_means(model: Model) -> dict[str, Floats]:
+def _at_means(model: Estimate) -> dict[str, Floats]:
     """Each numeric variable's value where the columns that it uses are at their means."""
     design = model.design
     nodes = [node for node in design.formula.variables[1:] if node.label not in design.factors]
-    kinds = model.sample.runner.source.decoder.kinds
-    means = column_moments(model.sample, nodes)
+    kinds = model.sample.runner.scan.kinds
+    means = model.sample.extents
     for node in nodes:
         if others := [name.text for name, _ in references(node) if name.text in kinds and name.text not in means]:
             raise node.error(f"{listed(others)} has no mean to set this term at. Use it as a factor of its own.")
@@ -67,7 +66,7 @@ def _grid_row(design: Design, numbers: dict[str, Floats], label: str, level: int
     return np.concatenate([np.ones(int(design.intercept)), *terms])
 
 
-def marginal_means(model: Model, covariance: Covariance, name: str, level: float) -> tuple[Record, list[Note]]:
+def marginal_means(model: Estimate, covariance: Covariance, name: str, level: float) -> tuple[Record, list[Note]]:
     design, fit = model.design, model.fit
     factor = _factor(design, name)
     label, levels = factor.node.label, factor.levels or ()

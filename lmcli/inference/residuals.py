@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.estimators.model import Model
+from lmcli.estimators.estimate import Estimate
 from lmcli.linalg.block import Block
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.fit import Fit
 from lmcli.linalg.quantiles import Bracketed, Sketch
-from lmcli.report import RESIDUAL_KEYS, Record
+from lmcli.reports import RESIDUAL_KEYS, Record
 from lmcli.sample.rows import Rows
 
 _QUARTILES = np.linspace(0, 1, 5)
@@ -31,12 +31,12 @@ def _bracketed(fit: Fit, brackets: Floats, block: Block, _: Rows) -> Bracketed:
     return Bracketed.of(weighted_residuals(fit, block), brackets)
 
 
-def quartiles(model: Model, sketch: Sketch | None) -> Record:
+def quartiles(model: Estimate, sketch: Sketch | None) -> Record:
     """One pass. Without a sketch to bracket the quartiles, it holds all the residuals."""
     brackets = sketch.brackets(_QUARTILES) if sketch else np.tile([-np.inf, np.inf], (len(_QUARTILES), 1))
     found = model.fold(partial(_bracketed, model.fit, brackets))
     return dict(zip(RESIDUAL_KEYS, found.quantiles(_QUARTILES, brackets, model.fit.rows), strict=True))
 
 
-def quartiles_if_small(model: Model) -> Record:
+def quartiles_if_small(model: Estimate) -> Record:
     return quartiles(model, None) if model.small else dict.fromkeys(RESIDUAL_KEYS)

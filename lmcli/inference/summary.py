@@ -6,11 +6,11 @@ import numpy as np
 
 from lmcli.arrays import Floats
 from lmcli.errors import listed
-from lmcli.estimators.model import Model
+from lmcli.estimators.estimate import Estimate
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.distributions import f_p_value, t_critical, t_p_value
 from lmcli.linalg.fit import EPSILON, Fit
-from lmcli.report import Note, Record, record, records
+from lmcli.reports import Note, Record, record, records
 
 # A column with this variance inflation is within one part in 10,000 of a combination of the others.
 NEAR_SINGULAR = 1e8
@@ -34,14 +34,14 @@ def variance_inflation(fit: Fit) -> Floats:
     return np.square(fit.centred_lengths * fit.unit_errors)
 
 
-def _total_norm(model: Model) -> float:
+def _total_norm(model: Estimate) -> float:
     effects = model.blocks.effects
     return (
         float(effects.centred_lengths[-1]) if effects else math.hypot(model.fit.explained_norm, model.fit.residual_norm)
     )
 
 
-def coefficient_table(model: Model, covariance: Covariance, level: float) -> list[Record]:
+def coefficient_table(model: Estimate, covariance: Covariance, level: float) -> list[Record]:
     fit, effects = model.fit, model.blocks.effects
     estimates, errors = fit.coefficients, covariance.errors(fit.inverse)
     if fit.rank < fit.width:
@@ -72,7 +72,7 @@ def condition_number(fit: Fit) -> float:
     return float(np.prod([svds(matrix, k=1, v0=start, tol=1e-5, return_singular_vectors=False) for matrix in scaled]))
 
 
-def fit_statistics(model: Model, covariance: Covariance) -> Record:
+def fit_statistics(model: Estimate, covariance: Covariance) -> Record:
     fit, absorbed = model.fit, model.blocks.effects is not None
     rows, rank, df = fit.rows, fit.rank + fit.absorbed_df, fit.df_residual
     total, within = np.float64(_total_norm(model)), np.hypot(fit.explained_norm, fit.residual_norm)
@@ -112,7 +112,7 @@ def covariance_record(covariance: Covariance) -> Record:
     return {"type": covariance.type, "df": covariance.df, "clusters": clusters, "lags": covariance.lags}
 
 
-def _aliasing_notes(model: Model) -> list[Note]:
+def _aliasing_notes(model: Estimate) -> list[Note]:
     fit, names, absorbed = model.fit, model.design.names, model.blocks.effects is not None
     causes: dict[str, list[str]] = {}
     for column, combination in zip(fit.aliased, fit.null_space.T, strict=True):
@@ -131,7 +131,7 @@ def _aliasing_notes(model: Model) -> list[Note]:
     return [*notes[:8], Note("aliased", f"Also aliased: {listed(rest)}.")]
 
 
-def fit_notes(model: Model) -> list[Note]:
+def fit_notes(model: Estimate) -> list[Note]:
     fit, names = model.fit, model.design.names
     notes = [*model.notes, *(_aliasing_notes(model) if fit.rank < fit.width else ())]
     if not fit.df_residual:

@@ -47,6 +47,8 @@ class Decoder:
     na: tuple[str, ...] = ()
     # Whether the first rows had blank or `NA` numbers.
     gaps_seen: bool = False
+    # Files whose last row is labelled as a total, but has proved to be data.
+    kept_footers: frozenset[str] = frozenset()
 
     @cached_property
     def _missing_numbers(self) -> Floats:
@@ -75,7 +77,7 @@ class Decoder:
         need, kind = self.needs[name], self.kinds[name]
         if kind != "text" and not need.labels and not pa.types.is_dictionary(array.type):
             return self.from_values(name, self._parse(name, array))
-        if need.as_ids and kind == "number" and not self.na and (ids := _plain_ids(array)) is not None:
+        if need.key and kind == "number" and not self.na and (ids := _plain_ids(array)) is not None:
             return Column(kind, None, Labels.of_ids(ids), finite=True)
         raw = labels_of(array)
         texts = _utf8(name, raw)

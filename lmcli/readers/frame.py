@@ -34,12 +34,12 @@ class Need:
     labels: bool = False
     # A saved model fixes the kind; otherwise the cells decide.
     kind: Kind | None = None
-    # Labels that will only be coded once over all rows, so that a part need not find its own distinct ones.
-    as_ids: bool = False
+    # Labels that only say which rows belong together. They go to a GroupIndex, so their names may repeat.
+    key: bool = False
 
     def __or__(self, other: Need) -> Need:
         either = self.values or other.values, self.labels or other.labels, self.kind or other.kind
-        return Need(*either, self.as_ids and other.as_ids)
+        return Need(*either, self.key and other.key)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,9 @@ class Labels:
         pairs = self.codes.astype(np.int64) * len(other.names) + other.codes
         cells = Labels.of(pa.array(pairs, mask=(self.codes < 0) | (other.codes < 0)))
         first, second = np.divmod(cells.names.to_numpy(), max(1, len(other.names)))
-        names = pc.binary_join_element_wise(self.names.take(first), other.names.take(second), JOINER)
+        names = pc.binary_join_element_wise(
+            *(n.cast(pa.string()) for n in (self.names.take(first), other.names.take(second))), JOINER
+        )
         return Labels(cells.codes, names)
 
     @property
@@ -175,7 +177,7 @@ class Frame:
     columns: dict[str, Column]
     # Each row's place in the part it was read from, once rows have been taken out.
     places: Integers | None = None
-    # The part's number, and the rows before it, which are known from the second pass on.
+    # The frame's place among those of its pass, and the input's rows before its part.
     number: int = 0
     start: int = 0
     # The sums of a text file's number columns, by which a row of totals is known.

@@ -20,6 +20,7 @@ from lmcli.readers.frame import Arrow, Column, Frame, Kind, Labels, one_array
 from lmcli.readers.header import Header
 from lmcli.readers.part import Part
 from lmcli.readers.streams import Origin
+from lmcli.reports import Note
 
 BATCH_ROWS = 1 << 16
 _BATCH_CELLS = 1 << 21
@@ -107,7 +108,7 @@ def _column(name: str, chunks: Arrow, stored: Any, decoder: Decoder) -> Column:
         return decoder.from_texts(name, array if _kind(array.type) == "text" else array.cast(pa.string()))
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if decoder.needs[name].as_ids and pa.types.is_signed_integer(array.type) and not (array.null_count or decoder.na):
+    if decoder.needs[name].key and pa.types.is_signed_integer(array.type) and not (array.null_count or decoder.na):
         return Column("number", None, Labels.of_ids(array.cast(pa.int64())), finite=True)
     exact = pa.types.is_integer(array.type) or (pa.types.is_decimal(array.type) and not array.type.scale)
     labels = _as_text(Labels.of(array)) if exact and decoder.needs[name].labels else None
@@ -166,6 +167,9 @@ class RowGroups(Part):
 
 
 class ParquetFile:
+    notes: tuple[Note, ...] = ()
+    continental = False
+
     def __init__(self, origin: Origin) -> None:
         self.origin = origin
         self._location = origin.spool.whole() if origin.spool else origin.path
@@ -189,6 +193,9 @@ class ParquetFile:
         if (kind := _kind(type)) is None:
             raise LmfitError(f"Column {name} of {self.origin.name} has the type {type}, which a model cannot use.")
         return None if pa.types.is_null(type) else kind
+
+    def first_cells(self, positions: dict[str, int]) -> dict[str, Arrow]:
+        return {}
 
     def parts(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> Iterator[Part]:
         fields = {name: self.schema.field(position) for name, position in positions.items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lmcli.readers.frame import Arrow, Frame
+from lmcli.reports import Note
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +17,7 @@ class Part:
     progress: float | None = None
     # The file's key=value folders.
     constants: tuple[tuple[str, str], ...] = ()
+    notes: tuple[Note, ...] = ()
 
     def pieces(self) -> Iterator[Part]:
         """The part as pieces that each give one frame of bounded size."""
@@ -23,6 +25,10 @@ class Part:
 
     def frame(self) -> Frame:
         raise NotImplementedError
+
+    def texts(self, name: str) -> Arrow | None:
+        """A used column's cells as text, if they are what decides its kind."""
+        return None
 
     def cells(self) -> Arrow:
         """A table of all the columns, as the file has them."""

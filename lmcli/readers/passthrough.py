@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from lmcli.errors import LmfitError
 from lmcli.readers.cells.shapes import binary_array, bytes_of
-from lmcli.readers.delimited.file import CsvFile
 from lmcli.readers.delimited.part import CsvPart
 from lmcli.readers.frame import Arrow
 from lmcli.readers.header import ENCODING_ADVICE, Header, undecodable
@@ -41,8 +40,7 @@ class Passthrough:
         found: dict[str, dict[int, int | str]] = {}
         for index, origin in enumerate(source.origins):
             file = source.file(index)
-            own = list(file.dialect.names) if isinstance(file, CsvFile) else file.schema.names
-            stored = [pa.binary()] * len(own) if isinstance(file, CsvFile) else file.schema.types
+            own, stored = file.schema.names, file.schema.types
             folders = {key: text for key, text in source.folders[index].items() if not file.header.matches(key)}
             known, seen, found[origin.name] = Header(names), Counter[str](), {}
             entries: list[tuple[str, Any, int | str]] = [

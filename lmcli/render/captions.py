@@ -4,7 +4,7 @@ from lmcli.errors import counted
 from lmcli.options import Output
 from lmcli.render import terms
 from lmcli.render.table import number, p_value
-from lmcli.report import Record
+from lmcli.reports import Record
 
 
 def rows(result: Record) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lmcli.options import Output
 from lmcli.render.table import TableColumn, bootstrap_p_value, estimate, number, p_value, share, stars, statistic
-from lmcli.report import Record
+from lmcli.reports import Record
 
 _Format = Callable[[float | None, int], str]
 HEADINGS: dict[str, tuple[str, _Format]] = {

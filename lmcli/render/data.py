@@ -4,9 +4,12 @@ import csv
 import io
 import json
 import re
+from typing import Any
+
+import pyarrow as pa
 
 from lmcli.errors import LmfitError, listed
-from lmcli.report import COEFFICIENT_KEYS, Record, Report
+from lmcli.reports import COEFFICIENT_KEYS, Record, Report
 
 _MAIN_TABLES = ("anova", "comparison", "means", "diagnostics", "score", "predictions", "columns", "coefficients")
 _TEST_KEYS = ("statistic", "df1", "df2", "p_value")
@@ -23,11 +26,14 @@ _KEYS_IF_EMPTY = frozendict(
 _ACTIVE = tuple("=+-@\t\r")
 
 
+def content(report: Report) -> Record:
+    return {"models": report.results} if report.several else report.results[0]
+
+
 def as_json(report: Report) -> str:
-    content = {"models": report.results} if report.several else report.results[0]
     # Indenting turns off the C encoder, which matters for thousands of models.
     indent = 2 if len(report.results) <= 20 else None
-    return json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
+    return json.dumps(content(report), indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def table_rows(result: Record, name: str) -> list[Record] | None:
@@ -56,23 +62,33 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if runs else cell
 
 
-def as_csv(report: Report, table: str | None = None) -> str:
-    """The table of this name, or the command's main one. `--by` columns come first, then the formula."""
-    first = report.results[0]
-    name = table or next(key for key in _MAIN_TABLES if key in first)
+def _table(report: Report, name: str) -> tuple[list[str], list[list[Any]]]:
+    """A header and rows, from all the models. `--by` columns come first, then the formula."""
     found = [table_rows(result, name) for result in report.results]
     if all(rows is None for rows in found):
         message = f"--table {name} is not in this result. Its tables are: {listed(table_names(report), 30)}."
         raise LmfitError(message, "invalid_option")
     keys = list(dict.fromkeys(key for rows in found if rows for key in rows[0]) or _KEYS_IF_EMPTY.get(name, ()))
     formulas = ["formula"] if len({result.get("formula") for result in report.results}) > 1 else []
-    groups = [f"group_{column}" if column in formulas + keys else column for column in first.get("group", {})]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_as_text, groups + formulas + keys))
+    groups = [f"group_{name}" if name in formulas + keys else name for name in report.results[0].get("group", {})]
+    table = []
     for result, rows in zip(report.results, found, strict=True):
-        lead = list(map(_as_text, [*result.get("group", {}).values(), *(result[key] for key in formulas)]))
+        lead = [*result.get("group", {}).values(), *(result[key] for key in formulas)]
         # A group that could not be fitted keeps a blank row of coefficients.
-        for row in rows or [{}] * (name == "coefficients"):
-            writer.writerow(lead + [c if type(c) is float else _as_text(c) for c in map(row.get, keys)])
+        table += [[*lead, *map(row.get, keys)] for row in rows or [{}] * (name == "coefficients")]
+    return groups + formulas + keys, table
+
+
+def as_arrow(report: Report, name: str) -> Any:
+    header, rows = _table(report, name)
+    columns = [pa.array([row[place] for row in rows]) for place in range(len(header))]
+    return pa.table([c.cast(pa.float64()) if rows and pa.types.is_null(c.type) else c for c in columns], names=header)
+
+
+def as_csv(report: Report, table: str | None = None) -> str:
+    """The table of this name, or the command's main one."""
+    header, rows = _table(report, table or next(key for key in _MAIN_TABLES if key in report.results[0]))
+    text = io.StringIO()
+    cells = ([cell if type(cell) is float else _as_text(cell) for cell in row] for row in (header, *rows))
+    csv.writer(text, lineterminator="\n").writerows(cells)
     return text.getvalue()

@@ -9,6 +9,9 @@ from typing import IO
 
 from lmcli.errors import LmfitError
 
+# The unfinished files, for a process that is stopped before it can unwind.
+DRAFTS: set[str] = set()
+
 
 def _identity(path: str) -> object:
     try:
@@ -24,7 +27,8 @@ def refuse_overwriting(inputs: Sequence[str], outputs: Sequence[str | None]) -> 
     for path in paths:
         if (identity := _identity(path)) in taken:
             raise LmfitError(
-                f"{path} is {taken[identity]} of this command, and would be overwritten. Name another file."
+                f"{path} is {taken[identity]} of this command, and would be overwritten. Name another file.",
+                "overwrites_input",
             )
         taken[identity] = "already an output"
 
@@ -32,11 +36,12 @@ def refuse_overwriting(inputs: Sequence[str], outputs: Sequence[str | None]) -> 
 class Destination:
     """Opened before slow work starts, so that a bad path fails at once."""
 
-    def __init__(self, path: str | None) -> None:
-        self.name = "standard output" if path is None else path
+    def __init__(self, path: str) -> None:
+        self.name = "standard output" if path == "-" else path
+        self._standard = path == "-"
         self._draft: tuple[str, str] | None = None
         with self.writing():
-            self.file: IO[bytes] = sys.stdout.buffer if path is None else self._open(path)
+            self.file: IO[bytes] = sys.stdout.buffer if path == "-" else self._open(path)
 
     def _open(self, path: str) -> IO[bytes]:
         if os.path.exists(path) and (not os.path.isfile(path) or path.startswith("/dev/")):
@@ -44,6 +49,7 @@ class Destination:
             return open(path, "ab")
         target = os.path.realpath(path)
         self._draft = os.path.join(os.path.dirname(target), f".lmfit-{os.urandom(6).hex()}.tmp"), target
+        DRAFTS.add(self._draft[0])
         return open(self._draft[0], "xb")
 
     @contextmanager
@@ -53,7 +59,7 @@ class Destination:
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise LmfitError(f"Cannot write to {self.name}: {error.strerror or error}.") from None
+            raise LmfitError(f"Cannot write to {self.name}: {error.strerror or error}.", "cannot_write") from None
 
     def write(self, data: bytes | memoryview) -> None:
         with self.writing():
@@ -67,7 +73,7 @@ class Destination:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        if self.file is sys.stdout.buffer:
+        if self._standard:
             return
         try:
             with suppress(OSError) if failure else self.writing():
@@ -80,3 +86,4 @@ class Destination:
             if self._draft:
                 with suppress(FileNotFoundError):
                     os.unlink(self._draft[0])
+                DRAFTS.discard(self._draft[0])

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lmcli.render.table import number
-from lmcli.report import Record
+from lmcli.reports import Record
 
 _SIGNIFICANT = 0.05
 _SHARE_THAT_MATTERS = 0.005

@@ -2,7 +2,7 @@
 
 from lmcli.options import Output
 from lmcli.render.screen import Screen
-from lmcli.report import Report
+from lmcli.reports import Report
 lazy from lmcli.render import data, latex, markdown, terminal, views, webpage
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from html import escape
 from typing import NamedTuple
 
-from lmcli import __version__
 from lmcli.errors import printable
 from lmcli.options import Output
 from lmcli.render import findings, views, webpage
 from lmcli.render.table import Table, TableColumn
-from lmcli.report import Record, Report
+from lmcli.reports import Record, Report
+from lmcli.version import __version__
 
 # Notes with these codes say why rows were left out, so they stand beside the counts of rows.
 _ROW_NOTES = ("rows_dropped", "zero_weights", "singletons")

@@ -17,7 +17,7 @@ from lmcli.readers.frame import Arrow
 from lmcli.readers.part import Part
 from lmcli.readers.passthrough import Passthrough
 from lmcli.render.destination import Destination
-from lmcli.report import defined
+from lmcli.reports import defined
 
 # The backslash must come first.
 _ESCAPED = [b"\\", b'"', *(bytes([code]) for code in range(32))]
@@ -103,7 +103,7 @@ class RowFormat:
         return b"\t" if self.format == "tsv" else b","
 
     @property
-    def _schema(self) -> Any:
+    def schema(self) -> Any:
         return pa.schema([*self.passthrough.schema, *((name, pa.float64()) for name in self.new_names)])
 
     def encode(self, part: Part, new_columns: Sequence[Floats]) -> Any:
@@ -111,9 +111,9 @@ class RowFormat:
             pa.array(values, mask=None if (known := np.isfinite(values)).all() else ~known) for values in new_columns
         ]
         if self.format == "parquet":
-            return pa.record_batch([*self.passthrough.columns(part), *new], schema=self._schema)
+            return pa.record_batch([*self.passthrough.columns(part), *new], schema=self.schema)
         if self.format == "jsonl":
-            keys = [f", {json.dumps(name, ensure_ascii=False)}: ".encode() for name in self._schema.names]
+            keys = [f", {json.dumps(name, ensure_ascii=False)}: ".encode() for name in self.schema.names]
             values = map(_json_value, [*self.passthrough.columns(part), *new])
             pieces = [piece for pair in zip([b"{" + keys[0][2:], *keys[1:]], values, strict=True) for piece in pair]
             return _payload(_joined(*pieces, b"}\n"))
@@ -125,7 +125,7 @@ class RowFormat:
     def writer(self, destination: Destination) -> AbstractContextManager[Callable[[Any], None]]:
         """Nothing is written before the first piece, so that an early error leaves the output empty."""
         if self.format == "parquet":
-            return _parquet_writer(destination, self._schema)
+            return _parquet_writer(destination, self.schema)
         if self.format == "jsonl":
             return _text_writer(destination, b"")
         names = pa.array([name.encode(errors="surrogateescape") for name in (*self.passthrough.names, *self.new_names)])

@@ -32,7 +32,7 @@ class Screen(NamedTuple):
 
     @classmethod
     def of_output(cls, path: str | None) -> Screen:
-        return cls() if path else cls.of(sys.stdout)
+        return cls.of(sys.stdout) if path == "-" else cls()
 
     @property
     def unicode(self) -> bool:

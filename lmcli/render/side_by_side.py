@@ -10,7 +10,7 @@ from lmcli.options import Output
 from lmcli.render import captions, terms
 from lmcli.render.columns import HEADINGS, bootstrapped, extra_keys
 from lmcli.render.table import Table, TableColumn, bootstrap_p_value, estimate, number, p_value, stars
-from lmcli.report import Record, result_name
+from lmcli.reports import Record, result_name
 
 _Row = tuple[str, list[str]]
 _STATISTICS = frozendict(

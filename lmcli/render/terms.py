@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from lmcli.errors import LmfitError, listed
 from lmcli.options import Output
-from lmcli.report import Record
+from lmcli.reports import Record
 
 # A colon that joins the parts of an interaction: not in `year::2008`, nor inside brackets.
 _INTERACTION = re.compile(r"(?<!:):(?!:)(?![^(]*\))")

@@ -1,20 +1,21 @@
 """Passes that learn what scale(), poly(), knots and the like need to know of whole columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lmcli.engine.runner import Runner
+from lmcli.engine.summaries import Each
 from lmcli.errors import Unfittable
 from lmcli.formula.evaluate import FUNCTIONS, Evaluator, function_of
-from lmcli.formula.scope import Call, Learning, Probe
+from lmcli.formula.scope import Call, Learning, Probe, State
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Numeric
 from lmcli.readers.frame import Frame
 from lmcli.sample.rows import Selector, refuse_infinite
-from lmcli.sample.sample import Each
 
 
 def _probe(selector: Selector, probes: list[Probe], whole: Frame) -> Each[Any]:
@@ -35,12 +36,13 @@ def _probe(selector: Selector, probes: list[Probe], whole: Frame) -> Each[Any]:
     return Each(tuple(summaries))
 
 
-def learn(runner: Runner, selector: Selector, nodes: Sequence[Node]) -> None:
-    """Add to the selector's state, from the rows that pass its filter. Independent calls share their passes."""
-    state = selector.state
+def learn(runner: Runner, selector: Selector, nodes: Sequence[Node]) -> State:
+    """What the calls among the nodes learn from the rows that pass the filter. Independent calls share their passes."""
+    state = dict(selector.state)
+    selector = replace(selector, state=state)
     calls = (inner for node in nodes for inner in node.walk() if inner.kind == "call")
     waiting = {call.label: call for call in calls if call.label not in state and _learns(call)}
-    scope = Evaluator(runner.source.empty_frame(), state) if waiting else None
+    scope = Evaluator(runner.scan.empty_frame(), state) if waiting else None
     running: dict[str, tuple[Learning, Probe]] = {}
 
     def advance(label: str, learning: Learning, answer: Any) -> None:
@@ -58,15 +60,15 @@ def learn(runner: Runner, selector: Selector, nodes: Sequence[Node]) -> None:
                 assert function.learn
                 advance(label, function.learn(Call(node, function.parameters, scope)), None)
         if running:
-            runner.keep = True
-            found = runner.fold(partial(_probe, selector, [probe for _, probe in running.values()]))
+            found = runner.keeping().fold(partial(_probe, selector, [probe for _, probe in running.values()]))
             answers = found.summaries if found else [None] * len(running)
             for (label, (learning, probe)), answer in zip(list(running.items()), answers, strict=True):
                 if answer is None:
                     raise Unfittable(
-                        f"There are no usable rows: {probe.node.label} has no values, which {label} needs."
+                        f"There are no usable rows: {probe.node.label} has no values, which {label} needs.", "no_rows"
                     )
                 advance(label, learning, answer)
+    return state
 
 
 def _learns(call: Node) -> bool:

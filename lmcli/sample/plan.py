@@ -1,10 +1,13 @@
-"""From the user's formulas and options to the columns to read."""
+"""From the user's formulas and options to the columns to read, and the rule that picks the rows."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
+from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError, listed
 from lmcli.formula import terms
+from lmcli.formula.backticks import refuse_unquoted_names
 from lmcli.formula.evaluate import needs_of, references
 from lmcli.formula.parser import parse
 from lmcli.formula.scope import NAMED_CONSTANTS
@@ -12,94 +15,148 @@ from lmcli.formula.terms import Formula
 from lmcli.formula.tree import Node, column
 from lmcli.options import Specification
 from lmcli.readers.frame import Need
-from lmcli.readers.header import UnknownColumn
+from lmcli.readers.header import Header, UnknownColumn
+from lmcli.readers.scan import Scan
 from lmcli.readers.source import Source
-from lmcli.report import Note
+from lmcli.reports import Note
+from lmcli.sample.learn import learn
 from lmcli.sample.rows import Selector
+from lmcli.sample.text_columns import explaining_text
+
+# A name in an expression, with what is needed of its column.
+type Reference = tuple[Node, Need]
 
 
-def _names(node: Node | None) -> list[str]:
-    return [name.text for name, _ in references(node)] if node else []
+def _names(*nodes: Node | None) -> list[str]:
+    return [name.text for node in nodes if node for name, _ in references(node) if name.text not in NAMED_CONSTANTS]
+
+
+def _distinct(nodes: Iterable[Node]) -> tuple[Node, ...]:
+    return tuple({node.label: node for node in nodes}.values())
 
 
 def wanted_names(specification: Specification) -> list[str]:
-    """The columns that the command line names. Faults of syntax show here, before any file is opened."""
-    nodes: list[Node | None] = [node for text in specification.formulas for node in terms.formula_references(text)]
-    nodes.append(parse(specification.where) if specification.where is not None else None)
-    names = [name for node in nodes for name in _names(node) if name not in NAMED_CONSTANTS]
-    names += [*specification.by, *specification.errors.cluster, *filter(None, [specification.weights])]
+    """The columns that the command names, by which a header is found. Faults of syntax show here, before any read."""
+    names = _names(*[*terms.formula_references(text) for text in specification.formulas])
+    names += _names(parse(specification.where)) if specification.where is not None else []
+    names += [*specification.by, *[*name.split(":") for name in specification.errors.cluster], *specification.keys]
+    if specification.weights is not None:
+        names.append(specification.weights)
+        with suppress(LmfitError):
+            names += _names(parse(specification.weights))
     return list(dict.fromkeys(names))
+
+
+def column_or_expression(text: str, header: Header) -> Node:
+    """An option's value is a column's name if the file has such a column, whatever marks are in it."""
+    return column(text) if header.matches(text) or text.isidentifier() else parse(text)
+
+
+def _cluster_cells(names: Sequence[str], header: Header) -> tuple[tuple[Node, ...], ...]:
+    cells = [tuple(map(column, [name] if header.matches(name) else map(str.strip, name.split(":")))) for name in names]
+    return (*cells, _distinct(cells[0] + cells[1])) if len(cells) == 2 else tuple(cells)
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    specification: Specification
     formulas: tuple[Formula, ...]
-    selector: Selector
+    # What all formulas share. `selector` adds their variables.
+    shared: Selector
+    by: tuple[str, ...]
+    own_rows: bool
     notes: tuple[Note, ...]
 
+    @classmethod
+    def of(cls, specification: Specification, header: Header) -> Plan:
+        formulas, notes = zip(*(_expanded(t, specification.by, header) for t in specification.formulas), strict=True)
+        for formula in formulas:
+            if not (formula.terms or formula.instrumented or formula.intercept):
+                message = f"{formula.text} has nothing to fit. Add a term, or keep the intercept."
+                raise LmfitError(message, "invalid_formula")
+        clusters = _cluster_cells(specification.errors.cluster, header)
+        shared = Selector(
+            variables=(),
+            groups=_distinct([*[*cell for cell in clusters], *map(column, specification.keys)]),
+            clusters=clusters,
+            where=None if specification.where is None else parse(specification.where),
+            weights=None if specification.weights is None else column_or_expression(specification.weights, header),
+        )
+        return cls(formulas, shared, specification.by, specification.own_rows, tuple([*found for found in notes]))
 
-def _expanded(text: str, by: Sequence[str], source: Source, notes: list[Note]) -> Formula:
-    header = source.header
+    @property
+    def selector(self) -> Selector:
+        """It picks the rows that every formula can use."""
+        absorbed = [*term.factors for formula in self.formulas for term in formula.absorbed]
+        variables = _distinct([*formula.variables for formula in self.formulas])
+        return replace(self.shared, variables=variables, groups=_distinct([*absorbed, *self.shared.groups]))
+
+    def by_sample(self) -> list[Plan]:
+        """One plan for each set of formulas that share their rows."""
+        return [replace(self, formulas=(formula,)) for formula in self.formulas] if self.own_rows else [self]
+
+    def scan(self, source: Source) -> Scan:
+        found = [
+            *selector_references(self.selector),
+            *((column(name), Need(labels=True, key=True)) for name in self.by),
+        ]
+        mentioned = [*formula.mentioned for formula in self.formulas]
+        return scan_for(source, found, source.header.names.__contains__, mentioned)
+
+    def started(self, runner: Runner) -> tuple[Runner, Plan]:
+        """After the passes that must see every row, before any is left out or put in a group."""
+        runner = numbered_for(runner, self.selector)
+        return runner, replace(self, shared=learn_where(runner, self.shared))
+
+
+def _expanded(text: str, by: Sequence[str], header: Header) -> tuple[Formula, list[Note]]:
+    refuse_unquoted_names(text, header.names)
     response, right, *after_bar = terms.split(text)
     if not any(node.kind == "dot" for node in right.walk()):
-        return terms.expand(text, [])
-    taken = {
-        i for name in [*_names(response), *[*_names(part) for part in after_bar], *by] for i in header.matches(name)
-    }
-    # A column keeps the spelling that the formula gives it, so that `. - size` also removes `Size`.
-    spelled = {i: name for name in _names(right) for i in header.matches(name)[:1]}
-    left_out = sorted(header.left_out - taken)
+        return terms.expand(text, []), []
+    taken = {i for name in [*_names(response, *after_bar), *by] for i in header.matches(name)}
+    # A column keeps the name that the formula gives it, so that `. - size` also removes `Size`.
+    typed = {i: name for name in _names(right) for i in header.matches(name)[:1]}
     # Unnamed columns at the end come from trailing separators.
-    if names := [header.names[i] or f"unnamed column {i + 1}" for i in left_out if any(header.names[i:])]:
-        notes.append(Note("left_out_of_dot", f"Left out of the dot, as row names or nested data: {listed(names)}."))
+    left_out = [i for i in sorted(header.left_out - taken) if any(header.names[i:])]
+    names = listed(header.names[i] or f"unnamed column {i + 1}" for i in left_out)
+    note = Note("left_out_of_dot", f"Left out of the dot, as row names or nested data: {names}.")
     skipped = taken | header.left_out
-    return terms.expand(text, [spelled.get(i, name) for i, name in enumerate(header.names) if i not in skipped])
+    dot = [typed.get(i, name) for i, name in enumerate(header.names) if i not in skipped]
+    return terms.expand(text, dot), [note] if left_out else []
 
 
-def select(
-    source: Source, found: Sequence[tuple[Node, Need]], is_column: Callable[[str], bool], mentioned: Sequence[Node] = ()
-) -> None:
-    """Read the columns that expressions refer to. One that the file lacks gets a caret."""
-    others = [reference for node in mentioned for reference in references(node)]
+def scan_for(
+    source: Source, found: Sequence[Reference], is_column: Callable[[str], bool], mentioned: Sequence[Node] = ()
+) -> Scan:
+    """Choose the columns that expressions refer to. One that the file lacks gets a caret."""
+    others = [*references(node) for node in mentioned]
     try:
         for name in needs_of(others, is_column):
             if not source.header.matches(name):
                 source.header.position(name, source.origins[0].name)
-        source.select(needs_of(found, is_column))
+        return Scan.of(source, needs_of(found, is_column))
     except UnknownColumn as unknown:
         node = next(node for node, _ in [*found, *others] if node.text == unknown.name)
         raise node.error(unknown.message, unknown.code) from None
 
 
-def selector_references(selector: Selector, absorbing: bool = False) -> Iterator[tuple[Node, Need]]:
+def selector_references(selector: Selector) -> Iterator[Reference]:
     for node in filter(None, [*selector.variables, selector.where, selector.weights]):
         yield from references(node)
     for node in selector.groups:
-        if absorbing and node.kind == "name":
-            yield node, Need(labels=True, as_ids=True)
-        else:
-            yield from references(node, as_factor=True)
+        yield from [(node, Need(labels=True, key=True))] if node.kind == "name" else references(node, as_factor=True)
 
 
-def _distinct(nodes: Iterator[Node] | list[Node]) -> tuple[Node, ...]:
-    return tuple({node.label: node for node in nodes}.values())
+def numbered_for(runner: Runner, selector: Selector) -> Runner:
+    nodes = filter(None, [*selector.variables, *selector.groups, selector.where, selector.weights])
+    return runner.numbered() if any(inner.is_call("row_number") for node in nodes for inner in node.walk()) else runner
 
 
-def plan(specification: Specification, source: Source) -> Plan:
-    notes: list[Note] = []
-    formulas = tuple(_expanded(text, specification.by, source, notes) for text in specification.formulas)
-    absorbed = [node for formula in formulas for term in formula.absorbed for node in term.factors]
-    selector = Selector(
-        variables=_distinct(node for formula in formulas for node in formula.variables),
-        groups=_distinct([*absorbed, *map(column, specification.errors.cluster)]),
-        where=None if specification.where is None else parse(specification.where),
-        weights=None if specification.weights is None else column(specification.weights),
-    )
-    by = [(column(name), Need(labels=True)) for name in specification.by]
-    mentioned = [node for formula in formulas for node in formula.mentioned]
-    select(source, [*selector_references(selector, bool(absorbed)), *by], source.header.names.__contains__, mentioned)
-    for formula in formulas:
-        if not formula.terms and not formula.intercept:
-            raise LmfitError(f"{formula.text} has nothing to fit. Add a term, or keep the intercept.")
-    return Plan(specification, formulas, selector, tuple(notes))
+def learn_where(runner: Runner, selector: Selector) -> Selector:
+    """A mean or the like inside --where is that of all rows, and is kept apart from the formula's own."""
+    if selector.where is None:
+        return selector
+    with explaining_text(runner):
+        selector = replace(selector, where_state=learn(runner, Selector(()), [selector.where]))
+        selector.filtered(runner.scan.empty_frame())
+    return selector

@@ -1,8 +1,10 @@
 """Which rows of a frame a model uses, and their variables' values."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +12,11 @@ from lmcli.arrays import Floats, Integers, Mask
 from lmcli.errors import ROW, RowError, counted, listed
 from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.scope import State
+from lmcli.formula.terms import term_label
 from lmcli.formula.tree import Node, written_name
 from lmcli.formula.values import Numeric, Value
 from lmcli.readers.frame import Frame, Labels
-from lmcli.report import Note, Record
+from lmcli.reports import Note, Record
 
 # The most numbers that one block may hold.
 BLOCK_CELLS = 1 << 21
@@ -68,11 +71,11 @@ class Rows:
     frame: Frame
     size: int
     values: dict[str, Value]
-    # Clusters and absorbed factors, by label.
+    # The keys of clusters, absorbed factors and folds, by label.
     groups: dict[str, Labels]
     weights: Floats | None = None
     chosen: Integers | None = None
-    # With absorbed effects, codes that hold over all rows: of their factors, then of the clusters and their cells.
+    # For each absorbed term, codes that hold over all rows.
     absorbed: tuple[Integers, ...] = ()
     precise: bool = False
 
@@ -80,6 +83,15 @@ class Rows:
     def positions(self) -> Integers:
         """Each row's place in its part."""
         return self.frame.positions if self.chosen is None else self.frame.positions[self.chosen]
+
+    def column(self, name: str) -> Floats:
+        values = self.frame.columns[name].values
+        assert values is not None
+        return values if self.chosen is None else values[self.chosen]
+
+    def key(self, cell: Sequence[Node]) -> Labels:
+        """Which rows belong together, by one or more of the selector's groups."""
+        return self.groups.get(term_label(cell)) or reduce(Labels.crossed, (self.groups[node.label] for node in cell))
 
     def take(self, rows: Integers | slice) -> Rows:
         chosen = (np.arange(self.size) if self.chosen is None else self.chosen)[rows]
@@ -123,6 +135,14 @@ def refuse_infinite(node: Node, value: Numeric, positions: Integers, frame: Fram
     raise RowError(message, "not_finite", int(positions[row]))
 
 
+class FrameCodes(NamedTuple):
+    """A frame's rows that are not singletons, with the codes of their absorbed terms and of their clusters."""
+
+    shared: Mask
+    absorbed: tuple[Integers, ...]
+    clusters: dict[str, Labels]
+
+
 @dataclass(frozen=True, eq=False)
 class Selector:
     """Rows are dropped once, over all formulas, weights and clusters together."""
@@ -133,9 +153,15 @@ class Selector:
     weights: Node | None = None
     state: State = field(default_factory=dict)
     where_state: State = field(default_factory=dict)
-    # With absorbed effects, by the start of each frame: its rows that are not singletons, and their codes.
-    absorbed: dict[int, tuple[Mask, tuple[Integers, ...]]] | None = None
-    cluster_sizes: tuple[int, ...] = ()
+    # The cells that errors are clustered by. With two, a third is their intersection.
+    clusters: tuple[tuple[Node, ...], ...] = ()
+    # With absorbed effects, by the number of each frame.
+    absorbed: dict[int, FrameCodes] | None = None
+
+    @property
+    def weights_text(self) -> str | None:
+        """As the user typed it."""
+        return (self.weights.source or self.weights.text) if self.weights else None
 
     def filtered(self, frame: Frame) -> Frame:
         if self.where is None:
@@ -166,8 +192,9 @@ class Selector:
                 refuse_infinite(node, value, rows.positions, frame)
         weighted = rows.size
         if self.absorbed is not None and rows.size:
-            shared, codes = self.absorbed[frame.start]
-            rows = replace(rows.where(shared), absorbed=codes)
+            shared, codes, clusters = self.absorbed[frame.number]
+            rows = rows.where(shared)
+            rows = replace(rows, absorbed=codes, groups=rows.groups | clusters)
         assumed = frozenset(name for name, column in frame.columns.items() if column.assumed_na and name in missing)
         filtered = whole.size - frame.size
         return rows, Counts(

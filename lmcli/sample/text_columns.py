@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError, Unfittable, quoted
 from lmcli.formula.levels import Seen
 from lmcli.formula.tree import Node, column
+from lmcli.formula.values import TextAsNumber
 from lmcli.readers.cells.numbers import plain_numbers
 from lmcli.readers.cells.shapes import USUAL_MISSING
 from lmcli.readers.frame import Frame
@@ -46,8 +48,10 @@ def _find_stray(name: str, pattern: str, frame: Frame) -> tuple[str, int, bool] 
 
 def _first_stray(runner: Runner, name: str, pattern: str) -> _Stray | None:
     """The first cell that does not fit a pattern."""
-    for value, position, typical in filter(None, runner.map(partial(_find_stray, name, pattern))):
-        return _Stray(value, runner.place(position), typical)
+    for place, found in runner.placed(partial(_find_stray, name, pattern)):
+        if found:
+            value, position, typical = found
+            return _Stray(value, place.row(position), typical)
     return None
 
 
@@ -87,6 +91,15 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
     )
 
 
+@contextmanager
+def explaining_text(runner: Runner) -> Iterator[None]:
+    """Follow "this column is text" with the cell that made it so."""
+    try:
+        yield
+    except TextAsNumber as error:
+        raise not_numbers(runner, error.column, predictor=False) from None
+
+
 def _text_rows(name: str, frame: Frame) -> tuple[int, int]:
     labels = frame.columns[name].labels
     assert labels is not None
@@ -98,9 +111,9 @@ def _refuse_numeric_part(runner: Runner, name: str) -> None:
     """Among several files, one in which a text column holds only numbers."""
     numbers: Counter[str] = Counter()
     texts: Counter[str] = Counter()
-    for numeric, textual in runner.map(partial(_text_rows, name)):
-        numbers[runner.file] += numeric
-        texts[runner.file] += textual
+    for place, (numeric, textual) in runner.placed(partial(_text_rows, name)):
+        numbers[place.file()[1]] += numeric
+        texts[place.file()[1]] += textual
     if odd := [file for file in +numbers if not texts[file]]:
         raise LmfitError(
             f"Column {name} holds numbers in {odd[0]}, but text in {texts.most_common(1)[0][0]}. "
@@ -114,7 +127,7 @@ def refuse_misread(runner: Runner, node: Node, seen: Seen, rows: int) -> None:
     for pattern in (_NUMBER, _DATE):
         if 2 * sum(map(bool, map(re.compile(pattern).fullmatch, names))) >= len(names):
             raise not_numbers(runner, node.text, predictor=True, dates=pattern == _DATE)
-    if len(runner.source.origins) > 1 and not runner.grouped_rows and any(map(re.compile(_NUMBER).fullmatch, names)):
+    if len(runner.scan.source.origins) > 1 and not runner.subset and any(map(re.compile(_NUMBER).fullmatch, names)):
         _refuse_numeric_part(runner, node.text)
     amounts = {name: match.groups() for name in names if (match := _AMOUNT.fullmatch(name)) and any(match.groups())}
     for unit, count in Counter(amounts.values()).most_common(1):

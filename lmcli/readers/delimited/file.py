@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from lmcli.errors import LmfitError
+import pyarrow as pa
+
+from lmcli.errors import LmfitError, RowError, counted
 from lmcli.options import Reading
 from lmcli.readers.decode import Decoder
 from lmcli.readers.delimited import records
 from lmcli.readers.delimited.dialect import MOST_LINES_ABOVE, Dialect, sniff
 from lmcli.readers.delimited.footer import Footer, footer_span
 from lmcli.readers.delimited.part import CsvLayout, CsvPart
+from lmcli.readers.frame import Arrow
 from lmcli.readers.header import Header
+from lmcli.readers.reader import Reader
 from lmcli.readers.streams import Origin, WholeLines
+from lmcli.reports import Note
 
 PART_BYTES = 4 << 20
 PART_ROWS = 1 << 17
@@ -26,13 +31,21 @@ def _part_size(row_bytes: float, columns: int) -> int:
     return int(max(1, usual, wide, very_wide))
 
 
+def _notes(dialect: Dialect) -> Iterator[Note]:
+    if dialect.lines_above:
+        yield Note("lines_skipped", f"Skipped {counted(dialect.lines_above, 'line')} above the header.")
+    if dialect.row_names:
+        yield Note("row_names", "The header is one field short, so the first field of each row is taken as its name.")
+
+
 class CsvFile:
-    def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading, like: CsvFile | None) -> None:
+    def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading, like: Reader | None) -> None:
         """`like` is an earlier file, whose layout this one has if it starts with the same bytes."""
         self.origin, self.encoding = origin, reading.encoding
         head, complete = self._head(_HEAD_LINES + (reading.skip or 0))
         origin.refuse_binary(head)
-        if like and not reading.no_header and like.starts(head):
+        self._layouts: dict[tuple[Dialect, Decoder], CsvLayout] = like._layouts if isinstance(like, CsvFile) else {}
+        if isinstance(like, CsvFile) and not reading.no_header and like.starts(head):
             self.dialect: Dialect = like.dialect
             self.header: Header = like.header
         else:
@@ -42,6 +55,12 @@ class CsvFile:
                 self.dialect = sniff(*self._head(MOST_LINES_ABOVE + _HEAD_LINES), wanted, reading, origin.name)
                 self.header = Header(self.dialect.names)
         self._start, self._complete = head[len(self.dialect.preamble) :], complete
+        self.continental = self.dialect.continental
+        self.schema = pa.schema((name.encode(errors="surrogateescape"), pa.binary()) for name in self.dialect.names)
+        self.notes = tuple(_notes(self.dialect))
+
+    def kind(self, name: str, position: int) -> None:
+        return None
 
     def starts(self, head: bytes) -> bool:
         return head.startswith(self.dialect.preamble) and self.dialect.preamble.endswith((b"\n", b"\r"))
@@ -59,13 +78,20 @@ class CsvFile:
                     raise LmfitError(f"The limit for a row is {limit} MiB, and {self.origin.name} has a longer one.")
         return head, True
 
-    def sample(self, positions: dict[str, int], decoder: Decoder) -> CsvPart:
+    def first_cells(self, positions: dict[str, int]) -> dict[str, Arrow]:
         rows, dialect = self._start, self.dialect
         end = footer_span(rows, dialect)[0] if self._complete else records.last_row_start(rows, dialect.separators)
-        return CsvPart(layout=CsvLayout.of(dialect, positions, decoder), data=rows[:end])
+        try:
+            part = CsvPart(layout=CsvLayout.of(dialect, {}, Decoder({})), data=rows[:end])
+            return dict(zip(positions, part.bytes_at(list(positions.values())), strict=True))
+        except RowError as error:
+            raise error.at(f"row {error.position + 1} of {self.origin.name}") from None
 
-    def parts(self, layout: CsvLayout) -> Iterator[CsvPart]:
+    def parts(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> Iterator[CsvPart]:
         dialect, origin = self.dialect, self.origin
+        # Files that are laid out alike share one parser, and what it has learned.
+        if (layout := self._layouts.get((dialect, decoder))) is None:
+            layout = self._layouts[dialect, decoder] = CsvLayout.of(dialect, positions, decoder)
         row_bytes = len(self._start) / (1 + records.count_lines(self._start))
         size = _part_size(row_bytes, len(layout.positions))
         as_stored = not (origin.spool or origin.compression or self.encoding)

@@ -1,7 +1,7 @@
 """A row of totals at the end of a text file."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -11,7 +11,8 @@ from lmcli.readers.cells.shapes import TextCells
 from lmcli.readers.delimited import records
 from lmcli.readers.delimited.dialect import Dialect
 from lmcli.readers.delimited.part import CsvPart
-from lmcli.report import Note
+from lmcli.readers.frame import Arrow, Frame
+from lmcli.reports import Note
 
 _LABELS = r"(sub)?tota+l(s|e|es|t)?|sum(s|me|ma|a)?|somme|(ins)?gesamt\w*|razem|итого|всего|[合总總][計计]"
 _TOTAL = re.compile(rf'\b({_LABELS})\b|(^|[,;|\t"])all($|[,;|\t"])', re.I | re.M)
@@ -25,6 +26,19 @@ _TAIL_BYTES = 1 << 16
 @dataclass(frozen=True, kw_only=True)
 class Footer(CsvPart):
     """A row that is labelled as a total, with any statistics under it. The sums above say whether it is one."""
+
+    def frame(self) -> Frame:
+        """No rows, unless it has proved to be data."""
+        return CsvPart.frame(self if self.file in self.layout.decoder.kept_footers else replace(self, data=b""))
+
+    def cells(self) -> Arrow:
+        return CsvPart.cells(self if self.file in self.layout.decoder.kept_footers else replace(self, data=b""))
+
+    def lines(self, separator: bytes) -> None:
+        return None
+
+    def texts(self, name: str) -> None:
+        return None
 
     def _is_total(self, fields: list[str], sums: dict[str, float], rows: int) -> bool:
         for name, total in sums.items():

@@ -34,7 +34,7 @@ class CsvLayout:
         native = Number("," if Number(",") in spellings.values() else ".")
         types: dict[int, Any] = {}
         for name, spelling in spellings.items():
-            if decoder.needs[name].as_ids and spelling and spelling.kind == "number":
+            if decoder.needs[name].key and spelling and spelling.kind == "number":
                 wanted = pa.binary()
             elif decoder.needs[name].labels or spelling is None or spelling.kind in ("logical", "date"):
                 wanted = _DICTIONARY
@@ -93,15 +93,14 @@ class CsvPart(Part):
         sums = {name: column.total for name, column in columns.items() if column.kind == "number"}
         return Frame(rows, columns | decoder.constant_columns(self.constants, rows), sums=sums)
 
-    def _bytes(self, positions: list[int]) -> list[Arrow]:
+    def bytes_at(self, positions: list[int]) -> list[Arrow]:
         arrays = CsvParser(self.layout.dialect, dict.fromkeys(positions, pa.binary())).parse(
             self._text(True), self.last
         )
         return [arrays[position] for position in positions]
 
-    def texts(self, names: list[str]) -> dict[str, Arrow]:
-        """The cells of some used columns, as bytes."""
-        return dict(zip(names, self._bytes([self.layout.positions[name] for name in names]), strict=True))
+    def texts(self, name: str) -> Arrow | None:
+        return self.bytes_at([self.layout.positions[name]])[0] if name in self.layout.positions else None
 
     def lines(self, separator: bytes) -> Arrow | None:
         """Each row without its line end, if the file has that separator and nothing to take out."""
@@ -111,4 +110,4 @@ class CsvPart(Part):
 
     def cells(self) -> Arrow:
         positions = list(range(len(self.layout.dialect.names)))
-        return pa.table(self._bytes(positions), names=list(map(str, positions)))
+        return pa.table(self.bytes_at(positions), names=list(map(str, positions)))

@@ -5,7 +5,7 @@ from importlib import import_module
 from lmcli.options import Output
 from lmcli.render import terms
 from lmcli.render.table import Table
-from lmcli.report import Report
+from lmcli.reports import Report
 
 
 def tables(report: Report, output: Output) -> list[Table]:

@@ -4,7 +4,7 @@ from lmcli.options import Output
 from lmcli.render import captions
 from lmcli.render.columns import listing
 from lmcli.render.table import Table
-from lmcli.report import Record
+from lmcli.reports import Record
 
 
 def tables(results: list[Record], output: Output) -> list[Table]:

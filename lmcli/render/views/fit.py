@@ -4,7 +4,7 @@ from lmcli.options import Output
 from lmcli.render import captions, side_by_side, terms
 from lmcli.render.columns import bootstrapped, columns_of, extra_keys, listing
 from lmcli.render.table import Table
-from lmcli.report import Record, result_name
+from lmcli.reports import Record, result_name
 
 _ESTIMATE_KEYS = ["estimate", "std_error", "t", "p_value", "interval", "stars"]
 _TEST_KEYS = ["F", "df1", "df2", "p_value", "stars"]

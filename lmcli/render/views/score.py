@@ -3,7 +3,7 @@
 from lmcli.options import Output
 from lmcli.render import captions
 from lmcli.render.table import Table, TableColumn, number
-from lmcli.report import Record
+from lmcli.reports import Record
 
 
 def tables(results: list[Record], output: Output) -> list[Table]:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 COEFFICIENT_KEYS = (
     "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "std_estimate", "vif",
@@ -34,7 +34,7 @@ class Note(NamedTuple):
 class Report:
     """One result for each model, as JSON will show it. Undefined numbers are None."""
 
-    command: Literal["fit", "anova", "means", "diagnose", "score"]
+    command: str
     results: list[Record]
     several: bool = False
 

@@ -1,0 +1,43 @@
+"""`lmfit fit --by`: the same formulas in each group."""
+
+from functools import partial
+
+from lmcli.commands.fit_records import Fitted, Request
+from lmcli.engine.runner import Runner
+from lmcli.errors import LmfitError, Unfittable, counted
+from lmcli.estimators.choice import estimates
+from lmcli.readers.frame import Frame
+from lmcli.reports import Note, note_records
+from lmcli.sample.groups import Batch, each_group
+from lmcli.sample.plan import Plan, selector_references
+from lmcli.sample.rows import Counts, Selector
+
+
+def _counts(selector: Selector, frame: Frame) -> Counts:
+    return Counts(frame.size, frame.size - selector.filtered(frame).size)
+
+
+def _one_group(request: Request, plan: Plan, rows: Runner) -> list[Fitted]:
+    try:
+        return list(map(request.fitted, estimates(rows, plan, request.predictor)))
+    except Unfittable as error:
+        counts = rows.fold(partial(_counts, plan.shared)) or Counts()
+        formulas = plan.formulas if counts.read > counts.filtered else ()
+        return [request.unfitted(formula, plan.shared.weights_text, counts, error) for formula in formulas]
+
+
+def fitted_by_group(request: Request, runner: Runner, plan: Plan) -> list[Fitted]:
+    def of_batch(batch: Batch) -> list[list[Fitted]]:
+        return [_one_group(request, plan, batch.runner(runner, group)) for group in range(len(batch.keys))]
+
+    used = {node.text for node, _ in selector_references(plan.selector)}
+    groups = each_group(runner, plan.by, used.__contains__, of_batch, partial(_one_group, request, plan))
+    note = Note("no_group", f"Left out {counted(groups.unlabelled, 'row')} with no value for --by.")
+    found = []
+    for key, models in groups.results.items():
+        for model in models:
+            model.record["notes"] += note_records([note] if groups.unlabelled else [])
+            found.append(model._replace(record={"group": dict(zip(plan.by, key, strict=True))} | model.record))
+    if not found:
+        raise LmfitError("There are no usable rows in any group.", "no_rows")
+    return found

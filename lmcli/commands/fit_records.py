@@ -1,0 +1,96 @@
+"""The JSON of `lmfit fit`, for one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lmcli.commands.deliver import model_record
+from lmcli.errors import LmfitError, Unfittable
+from lmcli.estimators.estimate import Estimate
+from lmcli.formula.terms import Formula
+from lmcli.inference import summary
+from lmcli.inference.covariances import covariance_of
+from lmcli.inference.residuals import quartiles_if_small
+from lmcli.linalg.covariance import Covariance
+from lmcli.options import StandardErrors
+from lmcli.reports import FIT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
+from lmcli.sample.rows import Counts
+lazy from lmcli.estimators.predictor import Predictor
+lazy from lmcli.inference import hypotheses
+
+
+class Fitted(NamedTuple):
+    record: Record
+    predictor: Predictor | None = None
+    # Among several models, a hypothesis is tested in those that have its coefficients. These were not.
+    untested: Sequence[tuple[str, LmfitError]] = ()
+
+
+def fit_keys(absorbing: bool) -> tuple[str, ...]:
+    return (*FIT_KEYS, "within_r_squared") if absorbing else FIT_KEYS
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What is wanted of each model."""
+
+    errors: StandardErrors
+    level: float
+    tests: Sequence[str] = ()
+    predictor: bool = False
+
+    def _tested(self, model: Estimate, covariance: Covariance) -> tuple[list[Record], list[tuple[str, LmfitError]]]:
+        tests, untested = [], list[tuple[str, LmfitError]]()
+        for text in self.tests:
+            try:
+                tests.append(hypotheses.wald_test(text, model.design.names, model.fit, covariance))
+            except (hypotheses.UnknownCoefficient, Unfittable) as error:
+                untested.append((text, error))
+        return tests, untested
+
+    def fitted(self, model: Estimate) -> Fitted:
+        covariance, notes = covariance_of(model, self.errors)
+        statistics, effects = summary.fit_statistics(model, covariance), model.blocks.effects
+        tests, untested = self._tested(model, covariance)
+        for text, _ in untested:
+            message = f'"{text}" is not tested in {model.design.formula.text}, which cannot estimate it.'
+            notes.append(Note("not_tested", message))
+        coefficients = summary.coefficient_table(model, covariance, self.level)
+        walds = [row["statistic"] for row in [*tests, *coefficients] if row.get("estimate", 0) is not None]
+        if statistics["f_df1"]:
+            walds.append(statistics["f_statistic"])
+        content = {
+            "coefficients": coefficients,
+            "fit": statistics,
+            "residuals": quartiles_if_small(model),
+            "covariance": summary.covariance_record(covariance),
+            "baselines": model.design.baselines,
+            "absorbed": [{"term": term, "levels": count} for term, count in effects.levels.items()] if effects else [],
+            "instruments": None,
+            "tests": tests,
+            "estimates": [],
+        }
+        notes = [*summary.fit_notes(model), *notes, *summary.singular_note(covariance, walds)]
+        predictor = Predictor.of(model, covariance) if self.predictor and not effects else None
+        return Fitted(model_record(model, content, notes), predictor, untested)
+
+    def unfitted(self, formula: Formula, weights: str | None, counts: Counts, error: Unfittable) -> Fitted:
+        """For a group whose rows are too few or too alike."""
+        return Fitted(
+            {
+                "formula": formula.text,
+                "coefficients": [],
+                "fit": dict.fromkeys(fit_keys(bool(formula.absorbed))) | {"nobs": 0},
+                "residuals": dict.fromkeys(RESIDUAL_KEYS),
+                "covariance": {"type": self.errors.type, "df": None, "clusters": [], "lags": None},
+                "baselines": {},
+                "absorbed": [],
+                "instruments": None,
+                "tests": [],
+                "estimates": [],
+                "rows": counts.record(),
+                "intercept": formula.intercept and not formula.absorbed,
+                "weights": weights,
+                "notes": note_records([Note("not_fitted", f"Not fitted: {error.message.splitlines()[0]}")]),
+            }
+        )

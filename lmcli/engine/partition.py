@@ -1,0 +1,102 @@
+"""Bringing together the rows that share a key, when there are more rows than memory holds.
+
+Each piece of rows is split by a hash of its keys into 16 partitions, which go to a spill file. All rows of a key
+are then in one partition. A partition that is still too large is split again by other bits of the hash.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Protocol, Self
+
+import numpy as np
+import pyarrow as pa
+
+from lmcli.arrays import Integers, scrambled
+from lmcli.engine import spill
+from lmcli.engine.executors import Workers
+from lmcli.engine.spill import Spill, Spilled
+from lmcli.readers.cells.shapes import bytes_of
+from lmcli.readers.frame import Arrow, Labels
+
+_BITS = 4
+PARTITIONS = 1 << _BITS
+_BATCHES_IN_BUDGET = 12
+_HASHED_AT_ONCE = 4096
+
+
+class Keyed(Protocol):
+    @property
+    def keys(self) -> Labels: ...
+    @property
+    def nbytes(self) -> int: ...
+    def take(self, rows: Integers, keys: Labels) -> Self: ...
+
+
+def _hashes(names: Arrow) -> Integers:
+    """A hash of each name's text, the same in every process."""
+    if len(names) > _HASHED_AT_ONCE:
+        return np.concatenate([_hashes(names[i : i + _HASHED_AT_ONCE]) for i in range(0, len(names), _HASHED_AT_ONCE)])
+    offsets, data = bytes_of(names.cast(pa.string()))
+    place = np.arange(len(data), dtype=np.uint64) - np.repeat(offsets[:-1], np.diff(offsets)).astype(np.uint64)
+    terms = scrambled(np.frombuffer(data, np.uint8) + (place << np.uint64(8)))
+    return scrambled(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[offsets]))
+
+
+def split[K: Keyed](piece: K, store: Spill, depth: int = 0) -> dict[int, Spilled[K]]:
+    """Put each partition's rows aside, in their order. Rows with no key are left out."""
+    keys = piece.keys.compacted()
+    digits = ((_hashes(keys.names) >> np.uint64(depth * _BITS)) & np.uint64(PARTITIONS - 1)).astype(np.uint8)
+    of_rows = keys.lookup(digits, PARTITIONS)
+    order = np.argsort(of_rows, kind="stable")
+    edges = np.append(0, np.bincount(of_rows, minlength=PARTITIONS).cumsum()[:PARTITIONS])
+    found = {}
+    for partition, (start, stop) in enumerate(pairwise(edges.tolist())):
+        if stop > start:
+            rows = piece.take(order[start:stop], keys.take(order[start:stop]).compacted())
+            found[partition] = store.put(rows, rows.nbytes)
+    return found
+
+
+def fits_in_memory[K: Keyed](partition: list[Spilled[K]]) -> bool:
+    return sum(piece.nbytes for piece in partition) <= spill.MEMORY_BUDGET
+
+
+def partitions[K: Keyed](
+    splits: Iterable[dict[int, Spilled[K]]], joined: Callable[[Sequence[K]], K], workers: Workers, depth: int = 0
+) -> Iterator[list[Spilled[K]]]:
+    """Gather what `split` made. Each partition fits in memory, or else has only one key."""
+    gathered: dict[int, list[Spilled[K]]] = {}
+    for pieces in splits:
+        for number, piece in pieces.items():
+            gathered.setdefault(number, []).append(piece)
+    for number in sorted(gathered):
+        partition = gathered.pop(number)
+        if fits_in_memory(partition) or depth == 64 // _BITS - 1 or _has_one_key(partition):
+            yield partition
+        else:
+            again = workers.map(partial(_split_again, joined, Spill(), depth + 1), _batches(partition))
+            yield from partitions(again, joined, workers, depth + 1)
+
+
+def _batches[K: Keyed](partition: list[Spilled[K]]) -> list[list[Spilled[K]]]:
+    """Pieces that were split one by one would shrink with each round, until their number took all the time."""
+    batches: dict[int, list[Spilled[K]]] = {}
+    for piece, end in zip(partition, accumulate(piece.nbytes for piece in partition), strict=True):
+        batches.setdefault(end * _BATCHES_IN_BUDGET // spill.MEMORY_BUDGET, []).append(piece)
+    return list(batches.values())
+
+
+def _split_again[K: Keyed](
+    joined: Callable[[Sequence[K]], K], store: Spill, depth: int, batch: list[Spilled[K]]
+) -> dict[int, Spilled[K]]:
+    return split(joined([piece.fetch() for piece in batch]), store, depth)
+
+
+def _has_one_key[K: Keyed](partition: list[Spilled[K]]) -> bool:
+    seen: set[str] = set()
+    for piece in partition:
+        seen.update(map(str, piece.fetch().keys.names.unique()[:2].to_pylist()))
+        if len(seen) > 1:
+            return False
+    return True

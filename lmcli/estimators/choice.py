@@ -1,0 +1,31 @@
+"""Which estimator fits a formula. A new one is a module with such a function, and one row in the table."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from lmcli.engine.runner import Runner
+from lmcli.estimators import least_squares
+from lmcli.estimators.estimate import Estimate
+from lmcli.formula.design import Design, design
+from lmcli.formula.terms import Formula
+from lmcli.sample.plan import Plan
+from lmcli.sample.prepare import Prepared, prepare
+
+type Estimator = Callable[[Prepared, Design], Estimate]
+
+# The first row that applies to a formula fits it.
+ESTIMATORS: tuple[tuple[Callable[[Formula], object], Estimator], ...] = ((lambda _: True, least_squares.estimate),)
+
+
+def estimate(prepared: Prepared, formula: Formula, sum_to_zero: bool = False) -> Estimate:
+    estimator = next(estimator for applies, estimator in ESTIMATORS if applies(formula))
+    found = estimator(prepared, design(formula, prepared.values, prepared.levels, sum_to_zero))
+    sample = prepared.sample
+    return replace(found, notes=(*sample.runner.overview.notes, *sample.counts.notes(), *prepared.notes, *found.notes))
+
+
+def estimates(runner: Runner, plan: Plan, measure: bool = False, sum_to_zero: bool = False) -> list[Estimate]:
+    """One for each formula."""
+    runner = runner.keeping() if len(plan.formulas) > 1 else runner
+    samples = ((prepare(runner, part, measure), part.formulas) for part in plan.by_sample())
+    return [estimate(prepared, formula, sum_to_zero) for prepared, formulas in samples for formula in formulas]

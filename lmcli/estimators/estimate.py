@@ -1,0 +1,89 @@
+"""What an estimator gives, and all that inference and diagnostics see of it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Self
+
+from lmcli.engine.runner import SMALL_ROWS
+from lmcli.engine.summaries import Summary, total
+from lmcli.formula.design import Design
+from lmcli.formula.encode import Encoder
+from lmcli.linalg.basis import Basis, Projected
+from lmcli.linalg.block import Block
+from lmcli.linalg.fit import Fit
+from lmcli.reports import Note
+from lmcli.sample.rows import Rows
+from lmcli.sample.sample import Sample
+
+if TYPE_CHECKING:
+    from lmcli.estimators.absorb import Effects
+    from lmcli.linalg.indicators import CellLayout
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Rows to [X y], net of any absorbed effects."""
+
+    encoder: Encoder
+    effects: Effects | None = None
+
+    def __call__(self, rows: Rows) -> Block:
+        block = self.encoder.block(rows.values, rows.size, rows.weights, rows.precise)
+        return block if self.effects is None else self.effects.removed(block, rows)
+
+    @property
+    def width(self) -> int:
+        return self.encoder.dense_width
+
+    def dense(self) -> Blocks:
+        return replace(self, encoder=Encoder(self.encoder.design))
+
+
+def _with_block[T](task: Callable[[Block, Rows], T], blocks: Blocks, rows: Rows) -> T:
+    return task(blocks(rows), rows)
+
+
+def _projected[T](task: Callable[[Projected, Rows], T], basis: Basis, block: Block, rows: Rows) -> T:
+    return task(basis.project(block), rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`fit` has the coefficients of `design`, their bread and their df. `scores` is a pass over rows for a sandwich."""
+
+    sample: Sample
+    blocks: Blocks
+    # Only where large factors are kept as codes.
+    layout: CellLayout | None
+    fit: Fit
+    notes: tuple[Note, ...]
+
+    @property
+    def design(self) -> Design:
+        return self.blocks.encoder.design
+
+    @cached_property
+    def basis(self) -> Basis:
+        """From a block to its regressors, made orthonormal, and its residuals."""
+        return Basis.of(self.fit, self.layout)
+
+    @property
+    def small(self) -> bool:
+        """Whether a further pass is too cheap to matter. Under --by every group would take one, so all rows count."""
+        runner = self.sample.runner
+        return (runner.overview.rows if runner.subset else self.fit.rows) <= SMALL_ROWS
+
+    def dense(self) -> Self:
+        return replace(self, blocks=self.blocks.dense(), layout=None)
+
+    def map[T](self, task: Callable[[Block, Rows], T]) -> Iterator[T]:
+        """One more pass over the rows."""
+        return self.sample.map(partial(_with_block, task, self.blocks), self.blocks.width, self.fit.cancels)
+
+    def fold[S: Summary](self, task: Callable[[Block, Rows], S]) -> S:
+        return total(self.map(task))
+
+    def scores[T](self, task: Callable[[Projected, Rows], T]) -> Iterator[T]:
+        """One more pass, over the rows in the `basis`."""
+        return self.map(partial(_projected, task, self.basis))

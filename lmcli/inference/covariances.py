@@ -1,0 +1,28 @@
+"""Which covariance a fit gets. A new one is a module with such a function, and one row in the table.
+
+A robust covariance is a sandwich. In the orthonormal basis of the regressors its bread is the identity, so each
+kind only has to sum its meat from `Estimate.scores`. This module loads nothing heavy, since --help lists its names.
+"""
+
+from collections.abc import Callable
+
+from lmcli.options import StandardErrors
+lazy from lmcli.estimators.estimate import Estimate
+lazy from lmcli.inference import autocorrelation, clusters, heteroskedastic
+lazy from lmcli.linalg.covariance import Covariance
+lazy from lmcli.reports import Note
+
+type Method = Callable[[Estimate, Covariance, StandardErrors], tuple[Covariance, list[Note]]]
+
+# By the name that --se takes. A method starts from the classical covariance.
+COVARIANCES: dict[str, Callable[[], Method]] = {
+    "classical": lambda: lambda _, classical, __: (classical, []),
+    **dict.fromkeys(("hc0", "hc1", "hc2", "hc3"), lambda: heteroskedastic.covariance),
+    "hac": lambda: autocorrelation.newey_west,
+}
+
+
+def covariance_of(model: Estimate, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
+    classical = Covariance(errors.type, model.fit.df_residual, model.fit.sigma)
+    method = clusters.covariance if errors.cluster else COVARIANCES[errors.type]()
+    return method(model, classical, errors)

@@ -1,0 +1,107 @@
+"""The passes that come before any fit: learn what transforms need, code absorbed factors, and find the levels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from lmcli.engine.runner import Runner
+from lmcli.engine.summaries import Each
+from lmcli.errors import listed, quoted
+from lmcli.formula.calendar import counted_from_1970
+from lmcli.formula.evaluate import Evaluator, references
+from lmcli.formula.levels import Seen
+from lmcli.formula.tree import Node
+from lmcli.formula.values import Factor, Value
+from lmcli.readers.frame import Kind
+from lmcli.readers.labels import lookalikes
+from lmcli.reports import Note
+from lmcli.sample import text_columns
+from lmcli.sample.absorbed import Absorbed, without_singletons
+from lmcli.sample.learn import learn
+from lmcli.sample.plan import Plan
+from lmcli.sample.rows import Rows, Selector
+from lmcli.sample.sample import Sample
+
+_UNITS = {"date": "days", "timestamp": "seconds"}
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """All that an estimator needs to turn the sample into numbers."""
+
+    sample: Sample
+    # Each variable on no rows, which shows its type.
+    values: dict[str, Value]
+    levels: dict[str, tuple[str, ...]]
+    absorbed: Absorbed | None
+    notes: tuple[Note, ...]
+
+
+def prepare(runner: Runner, plan: Plan, measure: bool = False) -> Prepared:
+    """With `measure`, the sample will know the extents of the predictors' columns. Plain numbers need no pass here."""
+    selector, formulas = plan.selector, plan.formulas
+    with text_columns.explaining_text(runner):
+        nodes = [*selector.variables, *selector.groups, *filter(None, [selector.weights])]
+        selector = replace(selector, state=learn(runner, selector, nodes))
+        values = _variable_types(runner, selector, [formula.response for formula in formulas])
+    factors = {node: value for node in selector.variables if isinstance(value := values[node.label], Factor)}
+    absorbing = any(formula.absorbed for formula in formulas)
+    runner = runner.keeping() if factors or absorbing or len(formulas) > 1 else runner
+    predictors = [*formula.variables[1:] for formula in formulas]
+    sample = Sample(runner, selector, _numeric_columns(predictors, runner.scan.kinds) if measure else ())
+    sample, absorbed = without_singletons(sample, formulas) if absorbing else (sample, None)
+    levels = _levels(sample, factors) if factors else {}
+    notes = (*plan.notes, *_date_notes(selector.variables, runner.scan.kinds), *_lookalike_notes(levels))
+    return Prepared(sample, values, levels, absorbed, notes)
+
+
+def _variable_types(runner: Runner, selector: Selector, numeric: list[Node]) -> dict[str, Value]:
+    """Evaluate everything on no rows, which shows each variable's type and any misuse."""
+    scope = Evaluator(runner.scan.empty_frame(), selector.state)
+    for node in filter(None, [*numeric, selector.weights]):
+        scope.numeric(node)
+    for node in selector.groups:
+        scope.factor(node)
+    return {node.label: scope.column(node) for node in selector.variables}
+
+
+def _numeric_columns(nodes: list[Node], kinds: dict[str, Kind]) -> tuple[str, ...]:
+    used = (name.text for node in nodes for name, need in references(node) if need.values)
+    return tuple(name for name in dict.fromkeys(used) if kinds.get(name, "text") != "text")
+
+
+def _seen(rows: Rows) -> Each[Seen]:
+    return Each(tuple(Seen.of(value) for value in rows.values.values() if isinstance(value, Factor)))
+
+
+def _levels(sample: Sample, factors: dict[Node, Factor]) -> dict[str, tuple[str, ...]]:
+    pieces = sample.map(_seen, width=1)
+    found = next(pieces)
+    for later in pieces:
+        found = found.merge(later)
+        # An id column is refused as soon as it shows itself.
+        if any(seen and seen.too_many for seen in found.summaries):
+            break
+    levels = {}
+    everything = [(*entry, seen) for entry, seen in zip(factors.items(), found.summaries, strict=True) if seen]
+    for node, factor, seen in sorted(everything, key=lambda entry: not entry[2].too_many):
+        if node.kind == "name":
+            rows = 2 * len(seen.names) if seen.too_many else sample.counts.used
+            text_columns.refuse_misread(sample.runner, node, seen, rows)
+        levels[node.label] = seen.levels(node, factor)
+        for name in {name.text for name, _ in references(node)} & sample.counts.assumed_na:
+            text_columns.refuse_namibia(name, seen.names)
+    return levels
+
+
+def _lookalike_notes(levels: dict[str, tuple[str, ...]]) -> Iterator[Note]:
+    for label, names in levels.items():
+        if alike := lookalikes(names):
+            groups = listed(" and ".join(map(quoted, group)) for group in alike)
+            cure = f" To join them, write tolower({label})." if len({*map(str.lower, names)}) < len(names) else ""
+            yield Note("similar_levels", f"Levels of {label} look alike but are kept apart: {groups}.{cure}")
+
+
+def _date_notes(variables: tuple[Node, ...], kinds: dict[str, Kind]) -> Iterator[Note]:
+    for name in dict.fromkeys([*counted_from_1970(node) for node in variables]):
+        if kinds.get(name) in _UNITS:
+            yield Note("date_as_number", f"Column {name} is used as {_UNITS[kinds[name]]} since 1970.")
