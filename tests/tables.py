@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+# The fourth of Anscombe's (1973) data sets, in which row 8 alone makes the slope.
+ANSCOMBE_4 = {"x": [8] * 7 + [19] + [8] * 3, "y": [6.58, 5.76, 7.71, 8.84, 8.47, 7.04, 5.25, 12.5, 5.56, 7.91, 6.89]}
+
 
 def write(name, content):
     """Text, bytes, or columns by name as CSV. None is a blank cell."""

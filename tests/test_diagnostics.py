@@ -6,7 +6,7 @@ import io
 import pytest
 
 from tests.reference import MADE_UP, answers, each_answer
-from tests.tables import assert_close, column, write
+from tests.tables import ANSCOMBE_4, assert_close, column, write
 
 in_parts_too = pytest.mark.parametrize("in_parts", [False, True])
 
@@ -54,3 +54,13 @@ def test_weighted_tests_are_those_of_the_rescaled_model(lmfit):
 
 def test_reset_is_undefined_where_no_curve_could_fit_better(lmfit):
     assert lmfit.json("diagnose", MADE_UP, "y ~ a")["diagnostics"]["reset"] is None
+
+
+@in_parts_too
+def test_a_row_of_leverage_one_is_named_first_and_fails_the_check(lmfit, small_parts, in_parts):
+    if in_parts:
+        small_parts(32)
+    model = ["diagnose", write("d.csv", ANSCOMBE_4), "y ~ x"]
+    assert column(lmfit.json(*model)["influential"], "row") == [8, 4, 7, 5, 9]
+    assert lmfit(*model, "--check", "max_cooks_distance < 1").status == 1
+    assert "Row 8 alone decides" in lmfit.out(*model)

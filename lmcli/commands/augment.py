@@ -30,9 +30,10 @@ def augment(data: Data, formula: str, **options: Unpack[AugmentKeywords]) -> Any
 
     def work(models: list[Estimate]) -> list[Note]:
         (model,) = models
-        compute = partial(_influence, model.sample.selector, model.blocks, Influences.of(model))
+        influences = Influences.of(model)
+        compute = partial(_influence, model.sample.selector, model.blocks, influences)
         rows.stream(model.sample.runner, Influence._fields, compute)
-        return fit_notes(model)
+        return [*fit_notes(model), *influences.notes]
 
     with row_output(arguments) as rows:
         return rows.result(with_estimates(arguments.input(data), arguments.specification([formula]), work))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.diagnostics.influence import Influences, largest
+from lmcli.diagnostics.influence import Influences, largest, pull
 from lmcli.diagnostics.shapiro import shapiro_wilk
 from lmcli.estimators.auxiliary import regression
 from lmcli.estimators.estimate import Estimate
@@ -47,7 +47,7 @@ class _Survey:
         weighted = weighted_residuals(fit, block)
         e = weighted / fit.sigma
         squares, steps, deleted = e * e, np.diff(e), found.std_residual**2 / (1 - found.leverage)
-        top = largest(found.cooks_distance, INFLUENTIAL_ROWS)
+        top = largest(pull(found.cooks_distance, found.leverage), INFLUENTIAL_ROWS)
         columns = (rows.frame.start + rows.positions + 1, found.cooks_distance, found.leverage, found.stud_residual)
         measures = (found.leverage, found.cooks_distance, np.abs(found.stud_residual), found.fitted, -found.fitted)
         return cls(
@@ -73,7 +73,7 @@ class _Survey:
             press=self.press + later.press,
             extremes=np.fmax(self.extremes, later.extremes),
             studentized_rows=self.studentized_rows + later.studentized_rows,
-            influential=influential[largest(influential[:, 1], INFLUENTIAL_ROWS)],
+            influential=influential[largest(pull(*influential.T[1:3]), INFLUENTIAL_ROWS)],
             sketch=self.sketch.merge(later.sketch),
             kept=np.concatenate([self.kept, later.kept]),
         )
@@ -148,24 +148,27 @@ def collinearity(model: Estimate) -> list[Record]:
 
 
 def diagnose(model: Estimate) -> tuple[Record, list[Note]]:
-    fit = model.fit
-    survey = model.fold(partial(_Survey.of, Influences.of(model), fit))
+    fit, influences = model.fit, Influences.of(model)
+    survey = model.fold(partial(_Survey.of, influences, fit))
     leverage, cooks_distance, studentized, highest, lowest = survey.extremes
     found = record(
         durbin_watson=survey.squared_steps / survey.powers[1],
         outlier_p=np.minimum(1.0, survey.studentized_rows * t_p_value(studentized, max(0, fit.df_residual - 1))),
-        press=survey.press * np.square(fit.sigma),
+        press=None if influences.two_stage else survey.press * np.square(fit.sigma),
         max_leverage=leverage,
-        max_cooks_distance=cooks_distance,
+        max_cooks_distance=None if leverage == 1 else cooks_distance,
         max_stud_residual=studentized,
         max_vif=np.fmax.reduce(variance_inflation(fit), initial=np.nan) if fit.intercept else None,
     )
     if fit.sigma > 0 and not fit.exact:
-        found |= _breusch_pagan(model) | _reset(model, highest, -lowest) | _normality(survey, fit.rows)
+        found |= _normality(survey, fit.rows)
+        if not influences.two_stage:
+            found |= _breusch_pagan(model) | _reset(model, highest, -lowest)
     row, cooks, leverages, residual = survey.influential.T
-    notes = []
+    notes = influences.notes
     if leverage == 1 and fit.df_residual:
-        notes.append(Note("leverage_one", "Some rows have leverage 1, so their influence and PRESS are undefined."))
+        message = "Some rows have leverage 1, so the largest Cook's distance and PRESS are undefined."
+        notes.append(Note("leverage_one", message))
     return {
         "diagnostics": dict.fromkeys(DIAGNOSTIC_KEYS) | found,
         "collinearity": collinearity(model),

@@ -10,6 +10,7 @@ from lmcli.estimators.estimate import Estimate
 from lmcli.formula.values import Numeric
 from lmcli.linalg.basis import Basis
 from lmcli.linalg.block import Block
+from lmcli.reports import Note
 from lmcli.sample.rows import Rows
 
 
@@ -25,19 +26,33 @@ class Influence(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Influences:
-    """The measures that divide by 1 - leverage are NaN where the leverage is 1."""
+    """The measures that divide by 1 - leverage are NaN where the leverage is 1.
+
+    A two-stage fit has the leverages of its second stage. Leaving a row out would change its first stage too, so the
+    measures of that change are NaN.
+    """
 
     basis: Basis
     response: str
     sigma: float
     rank: int
     df: int
+    two_stage: bool
 
     @classmethod
     def of(cls, model: Estimate) -> Influences:
         fit = model.fit
         sigma = 0.0 if fit.exact else fit.sigma
-        return cls(model.basis, model.design.formula.response.label, sigma, fit.rank, fit.df_residual)
+        formula = model.design.formula
+        return cls(model.basis, formula.response.label, sigma, fit.rank, fit.df_residual, bool(formula.instrumented))
+
+    @property
+    def notes(self) -> list[Note]:
+        message = (
+            "For a two-stage fit, leverage is that of the second stage. Studentized residuals, Cook's distance, "
+            "DFFITS, PRESS and the Breusch-Pagan and RESET tests assume least squares, and are left blank."
+        )
+        return [Note("two_stage", message)] if self.two_stage else []
 
     def observed(self, rows: Rows) -> Floats:
         response = rows.values[self.response]
@@ -50,7 +65,8 @@ class Influences:
         leverage = self.basis.leverage(projected)
         room = np.where(leverage < 1, 1 - leverage, np.nan)
         standardized = residual / self.sigma * np.sqrt(projected.weights / room)
-        squared, odds = np.square(standardized), leverage / room
+        squared = np.full(rows.size, np.nan) if self.two_stage else np.square(standardized)
+        odds = leverage / room
         studentized = standardized * np.sqrt((self.df - 1 or np.nan) / (self.df - squared).clip(min=0))
         return Influence(
             fitted=self.observed(rows) - residual,
@@ -61,6 +77,11 @@ class Influences:
             cooks_distance=squared * odds / self.rank,
             dffits=studentized * np.sqrt(odds),
         )
+
+
+def pull(cooks_distance: Floats, leverage: Floats) -> Floats:
+    """What ranks rows by influence. A row of leverage 1 has no Cook's distance, but a coefficient rests on it alone."""
+    return np.where(leverage == 1, np.inf, cooks_distance)
 
 
 def largest(values: Floats, count: int) -> np.ndarray:
