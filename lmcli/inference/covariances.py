@@ -19,6 +19,7 @@ COVARIANCES: dict[str, Callable[[], Method]] = {
     "classical": lambda: lambda _, classical, __: (classical, []),
     **dict.fromkeys(("hc0", "hc1", "hc2", "hc3"), lambda: heteroskedastic.covariance),
     "hac": lambda: autocorrelation.newey_west,
+    "dk": lambda: autocorrelation.driscoll_kraay,
 }
 
 
