@@ -12,7 +12,7 @@ from lmcli.estimators import new_rows, saved
 from lmcli.estimators.new_rows import NewRows
 from lmcli.estimators.predictor import Predictor
 from lmcli.render.destination import refuse_overwriting
-from lmcli.sample.plan import learn_where, numbered_for
+from lmcli.sample.plan import started
 
 
 def with_new_rows[T](
@@ -27,8 +27,8 @@ def with_new_rows[T](
 
     def attempt(runner: Runner) -> T:
         new_rows.refuse_other_kinds(runner)
-        runner = numbered_for(runner, selector)
-        return work(runner, NewRows(predictor, learn_where(runner, selector), applying.unseen == "missing"))
+        runner, ready = started(runner, selector)
+        return work(runner, NewRows(predictor, ready, applying.unseen == "missing"))
 
     with opened(given, new_rows.wanted_names(predictor, selector)) as session:
         return session.run(new_rows.scan_of(session.source, predictor, selector), attempt)

@@ -19,6 +19,9 @@ from lmcli.linalg.quantiles import Sketch
 from lmcli.linalg.triangle import householder, norms
 from lmcli.reports import DIAGNOSTIC_KEYS, Note, Record, record, records
 from lmcli.sample.rows import Rows
+lazy from lmcli.sample.time.order import TimeOrder
+lazy from lmcli.sample.time.sequence import successive_differences, timed
+lazy from lmcli.sample.time.windows import Timed
 
 INFLUENTIAL_ROWS = 5
 SHAPIRO_ROWS = 5000
@@ -136,6 +139,19 @@ def _normality(survey: _Survey, rows: int) -> Record:
     return found | record(shapiro=shapiro, shapiro_p=p_value)
 
 
+def _timed_residuals(order: TimeOrder, fit: Fit, block: Block, rows: Rows) -> Timed[Floats]:
+    return timed(order, rows, weighted_residuals(fit, block) / fit.sigma)
+
+
+def _squared_steps(model: Estimate, survey: _Survey) -> float:
+    """From each residual to the next: with --time or --panel, the next of its unit in time."""
+    order = model.sample.selector.order
+    if not order or order.is_file_order:
+        return survey.squared_steps
+    steps = successive_differences(order, model.map(partial(_timed_residuals, order, model.fit)))
+    return sum(float(step @ step) for step in steps)
+
+
 def collinearity(model: Estimate) -> list[Record]:
     """Fox and Monette's generalized variance inflation, over each term's kept columns."""
     fit, table = model.fit, []
@@ -152,7 +168,7 @@ def diagnose(model: Estimate) -> tuple[Record, list[Note]]:
     survey = model.fold(partial(_Survey.of, influences, fit))
     leverage, cooks_distance, studentized, highest, lowest = survey.extremes
     found = record(
-        durbin_watson=survey.squared_steps / survey.powers[1],
+        durbin_watson=_squared_steps(model, survey) / survey.powers[1],
         outlier_p=np.minimum(1.0, survey.studentized_rows * t_p_value(studentized, max(0, fit.df_residual - 1))),
         press=None if influences.two_stage else survey.press * np.square(fit.sigma),
         max_leverage=leverage,

@@ -9,6 +9,7 @@ from lmcli.errors import LmfitError, listed
 from lmcli.formula import terms
 from lmcli.formula.backticks import refuse_unquoted_names
 from lmcli.formula.evaluate import needs_of, references
+from lmcli.formula.lags import first_lag
 from lmcli.formula.parser import parse
 from lmcli.formula.scope import NAMED_CONSTANTS
 from lmcli.formula.terms import Formula
@@ -22,6 +23,9 @@ from lmcli.reports import Note
 from lmcli.sample.learn import learn
 from lmcli.sample.rows import Selector
 from lmcli.sample.text_columns import explaining_text
+lazy from lmcli.sample.time.columns import all_time_columns, time_columns
+lazy from lmcli.sample.time.order import TimeOrder
+lazy from lmcli.sample.time.shifts import in_time_order
 
 # A name in an expression, with what is needed of its column.
 type Reference = tuple[Node, Need]
@@ -40,10 +44,10 @@ def wanted_names(specification: Specification) -> list[str]:
     names = _names(*[*terms.formula_references(text) for text in specification.formulas])
     names += _names(parse(specification.where)) if specification.where is not None else []
     names += [*specification.by, *[*name.split(":") for name in specification.errors.cluster], *specification.keys]
-    if specification.weights is not None:
-        names.append(specification.weights)
+    for text in (text for text in (specification.weights, specification.time, specification.panel) if text is not None):
+        names.append(text)
         with suppress(LmfitError):
-            names += _names(parse(specification.weights))
+            names += _names(parse(text))
     return list(dict.fromkeys(names))
 
 
@@ -52,9 +56,32 @@ def column_or_expression(text: str, header: Header) -> Node:
     return column(text) if header.matches(text) or text.isidentifier() else parse(text)
 
 
+def _cell(text: str, header: Header) -> tuple[Node, ...]:
+    """One column, or several as in state:year."""
+    return tuple(map(column, [text] if header.matches(text) else map(str.strip, text.split(":"))))
+
+
 def _cluster_cells(names: Sequence[str], header: Header) -> tuple[tuple[Node, ...], ...]:
-    cells = [tuple(map(column, [name] if header.matches(name) else map(str.strip, name.split(":")))) for name in names]
+    cells = [_cell(name, header) for name in names]
     return (*cells, _distinct(cells[0] + cells[1])) if len(cells) == 2 else tuple(cells)
+
+
+def _time_order(specification: Specification, header: Header, lag: Node | None) -> TimeOrder | None:
+    time, panel, se = specification.time, specification.panel, specification.errors.se
+    if time is None and (lag or se == "dk"):
+        message = (
+            f"{f'{lag.text}()' if lag else '--se dk'} needs the order of the rows: give --time COLUMN, and --panel "
+            "COLUMN if the file holds several units. For the file's own order, give --time 'row_number()'."
+        )
+        raise lag.error(message, "needs_time") if lag else LmfitError(message, "needs_time")
+    if time is None and panel is None and se != "hac":
+        return None
+    return TimeOrder(
+        time=None if time is None else column_or_expression(time, header),
+        panel=() if panel is None else _cell(panel, header),
+        watching=time is None and se == "hac",
+        pooled=panel is None and se == "dk",
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +108,9 @@ class Plan:
             where=None if specification.where is None else parse(specification.where),
             weights=None if specification.weights is None else column_or_expression(specification.weights, header),
         )
-        return cls(formulas, shared, specification.by, specification.own_rows, tuple([*found for found in notes]))
+        plan = cls(formulas, shared, specification.by, specification.own_rows, tuple([*found for found in notes]))
+        order = _time_order(specification, header, first_lag(plan.selector.expressions))
+        return replace(plan, shared=replace(shared, order=order))
 
     @property
     def selector(self) -> Selector:
@@ -99,13 +128,16 @@ class Plan:
             *selector_references(self.selector),
             *((column(name), Need(labels=True, key=True)) for name in self.by),
         ]
+        if self.shared.order and self.shared.order.watching:
+            found += [(column(name), Need(values=True)) for name in all_time_columns(source)]
         mentioned = [*formula.mentioned for formula in self.formulas]
         return scan_for(source, found, source.header.names.__contains__, mentioned)
 
     def started(self, runner: Runner) -> tuple[Runner, Plan]:
         """After the passes that must see every row, before any is left out or put in a group."""
-        runner = numbered_for(runner, self.selector)
-        return runner, replace(self, shared=learn_where(runner, self.shared))
+        runner, found = started(runner, self.selector, self.by)
+        shared = replace(self.shared, where_state=found.where_state, order=found.order)
+        return runner, replace(self, shared=shared, notes=(*self.notes, *(found.order.notes() if found.order else ())))
 
 
 def _expanded(text: str, by: Sequence[str], header: Header) -> tuple[Formula, list[Note]]:
@@ -145,14 +177,28 @@ def selector_references(selector: Selector) -> Iterator[Reference]:
         yield from references(node)
     for node in selector.groups:
         yield from [(node, Need(labels=True, key=True))] if node.kind == "name" else references(node, as_factor=True)
+    yield from selector.order.references() if selector.order else ()
 
 
-def numbered_for(runner: Runner, selector: Selector) -> Runner:
-    nodes = filter(None, [*selector.variables, *selector.groups, selector.where, selector.weights])
-    return runner.numbered() if any(inner.is_call("row_number") for node in nodes for inner in node.walk()) else runner
+def started(runner: Runner, selector: Selector, by: Sequence[str] = ()) -> tuple[Runner, Selector]:
+    """After the passes that number the rows, find their neighbours in time, and learn what --where needs."""
+    nodes, order = selector.expressions, selector.order
+    if any(inner.is_call("row_number") for node in nodes for inner in node.walk()):
+        runner = runner.numbered()
+    if order and first_lag(nodes):
+        # A lag reaches the rows that --where leaves out, and --where itself may hold one.
+        runner, order = in_time_order(runner, order, nodes, lambda frame: frame, by)
+        return runner, _learn_where(runner, replace(selector, order=order))
+    selector = _learn_where(runner, selector)
+    if order and not order.is_file_order:
+        runner, order = in_time_order(runner, order, nodes, selector.filtered, by)
+    if order and order.watching:
+        needs = runner.scan.decoder.needs
+        order = replace(order, watched=tuple(name for name in time_columns(runner.scan) if needs[name].values))
+    return runner, replace(selector, order=order)
 
 
-def learn_where(runner: Runner, selector: Selector) -> Selector:
+def _learn_where(runner: Runner, selector: Selector) -> Selector:
     """A mean or the like inside --where is that of all rows, and is kept apart from the formula's own."""
     if selector.where is None:
         return selector

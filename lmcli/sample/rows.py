@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from lmcli.formula.tree import Node, written_name
 from lmcli.formula.values import Numeric, Value
 from lmcli.readers.frame import Frame, Labels
 from lmcli.reports import Note, Record
+lazy from lmcli.sample.time.order import PERIOD
+
+if TYPE_CHECKING:
+    from lmcli.sample.time.order import TimeOrder
 
 # The most numbers that one block may hold.
 BLOCK_CELLS = 1 << 21
@@ -89,6 +93,11 @@ class Rows:
         assert values is not None
         return values if self.chosen is None else values[self.chosen]
 
+    @property
+    def periods(self) -> Floats:
+        """With --time, each row's period, counted from 0."""
+        return self.column(PERIOD)
+
     def key(self, cell: Sequence[Node]) -> Labels:
         """Which rows belong together, by one or more of the selector's groups."""
         return self.groups.get(term_label(cell)) or reduce(Labels.crossed, (self.groups[node.label] for node in cell))
@@ -155,8 +164,13 @@ class Selector:
     where_state: State = field(default_factory=dict)
     # The cells that errors are clustered by. With two, a third is their intersection.
     clusters: tuple[tuple[Node, ...], ...] = ()
+    order: TimeOrder | None = None
     # With absorbed effects, by the number of each frame.
     absorbed: dict[int, FrameCodes] | None = None
+
+    @property
+    def expressions(self) -> list[Node]:
+        return [*self.variables, *self.groups, *filter(None, [self.where, self.weights])]
 
     @property
     def weights_text(self) -> str | None:
@@ -182,6 +196,7 @@ class Selector:
         needed: list[tuple[Node, Value]] = [(node, values[node.label]) for node in self.variables]
         needed += [(node, groups[node.label]) for node in self.groups]
         needed += [(self.weights, weights)] if self.weights and weights else []
+        needed += self.order.needed(frame) if self.order else []
         rows, missing = _complete(rows, needed)
         complete = rows.size
         if self.weights and rows.weights is not None:

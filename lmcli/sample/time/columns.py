@@ -1,5 +1,8 @@
 """A file's time columns, by which --se hac tells whether the file's order is that of time."""
 
+from contextlib import suppress
+
+from lmcli.errors import LmfitError
 from lmcli.readers.frame import Need
 from lmcli.readers.scan import Scan
 from lmcli.readers.source import Source
@@ -16,7 +19,10 @@ def time_columns(scan: Scan) -> tuple[str, ...]:
 
 def all_time_columns(source: Source) -> tuple[str, ...]:
     """Also those that no formula names. They are judged by their first cells."""
-    header = source.header
-    names = [name for i, name in enumerate(header.names) if name.isprintable() and header.matches(name) == [i]]
-    usable = set(names) - {header.names[i] for i in header.left_out}
-    return time_columns(Scan.of(source, {name: Need(labels=True) for name in names if name in usable}))
+    needs = {}
+    for position, name in enumerate(source.header.names):
+        # A name that is repeated, or a column of a type that no model can use, is passed over.
+        with suppress(LmfitError):
+            source.first.kind(name, source.header.position(name, ""))
+            needs |= {} if position in source.header.left_out else {name: Need(labels=True)}
+    return time_columns(Scan.of(source, needs))

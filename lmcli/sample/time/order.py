@@ -33,11 +33,12 @@ class TimeOrder:
 
     time: Node | None = None
     panel: tuple[Node, ...] = ()
-    # With no `time`: the file's own time columns, by which to tell whether its order is that of time.
-    watched: tuple[str, ...] = ()
+    # Whether the file's order is to be checked against its own time columns, which are then the `watched`.
+    watching: bool = False
     # Whether rows may share a time, as when only each period's totals matter.
     pooled: bool = False
     step: Step | None = None
+    watched: tuple[str, ...] = ()
     # The --by columns, if each group turned out to be a series of its own.
     series: tuple[Node, ...] = ()
     last_period: int = 0

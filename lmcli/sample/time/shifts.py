@@ -112,7 +112,9 @@ def _shifted_copies(runner: Runner, order: TimeOrder, shifts: Sequence[Shifted])
                 sizes[whole.start] = whole.size
                 yield piece
             elif whole.size:
-                blank = {s.key: _with_missing_row([piece.content], s.name).take(np.full(whole.size, -1)) for s in shifts}
+                blank = {
+                    s.key: _with_missing_row([piece.content], s.name).take(np.full(whole.size, -1)) for s in shifts
+                }
                 untimed.append((whole.start, store.put(blank, Frame(whole.size, blank).nbytes)))
 
     def jobs() -> Iterator[_Job]:

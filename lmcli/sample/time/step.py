@@ -132,7 +132,7 @@ def _step_of_dates(notation: Notation, days: Integers) -> Step:
 
 
 def find_step(notation: Notation, distinct: Floats) -> Step:
-    """`distinct` are sorted. The notation is "number", "seconds" or "date"; numbers such as 202401 prove to be dates."""
+    """`distinct` are sorted. Numbers such as 202401 may prove to be dates, and then get another notation."""
     if not len(distinct):
         return Step(notation, "distinct")
     as_dates: tuple[Notation, ...] = (notation,) if notation == "date" else ()
