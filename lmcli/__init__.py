@@ -11,6 +11,7 @@ lazy from lmcli.commands.plot import plot
 lazy from lmcli.commands.predict import predict
 lazy from lmcli.commands.results import Result
 lazy from lmcli.commands.score import score
+lazy from lmcli.commands.select import SelectResult, select
 lazy from lmcli.errors import InvalidOption, LmfitError, Unfittable
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "LmfitError",
     "Model",
     "Result",
+    "SelectResult",
     "Unfittable",
     "__version__",
     "anova",
@@ -30,4 +32,5 @@ __all__ = [
     "plot",
     "predict",
     "score",
+    "select",
 ]

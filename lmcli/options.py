@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+METHODS = ("stepwise", "subsets", "lasso")
+CRITERIA = ("aic", "bic")
+MOST_FOLDS = 20_000
 PANELS = ("residuals", "qq", "scale-location", "leverage", "coefficients", "fit")
 # Each format with the file endings that choose it. The first is the default.
 REPORT_FORMATS = frozendict(
@@ -71,8 +74,8 @@ class Specification:
     time: str | None = None
     panel: str | None = None
     own_rows: bool = False
-    # Further columns that say which rows belong together, such as folds.
-    keys: tuple[str, ...] = ()
+    cv: int | None = None
+    cv_by: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

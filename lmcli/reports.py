@@ -15,6 +15,7 @@ COEFFICIENT_KEYS = (
 FIT_KEYS = (
     "nobs", "rank", "df_residual", "sigma", "mse", "r_squared", "adj_r_squared", "f_statistic", "f_df1",
     "f_df2", "f_p_value", "ss_model", "ss_residual", "ss_total", "log_lik", "aic", "bic", "condition_number",
+    "cv_rmse", "cv_r_squared", "cv_folds",
 )  # fmt: skip
 RESIDUAL_KEYS = ("min", "q1", "median", "q3", "max")
 DIAGNOSTIC_KEYS = (

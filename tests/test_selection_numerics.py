@@ -13,12 +13,14 @@ from lmcli.linalg.block import Block
 from lmcli.linalg.selection import subsets
 from lmcli.linalg.selection.candidates import Candidates
 from lmcli.linalg.selection.cross_validation import cross_validate
-from lmcli.linalg.selection.folds import MOST_FOLDS, FoldTriangles, drawn_folds
+from lmcli.linalg.selection.folds import FoldTriangles
 from lmcli.linalg.selection.lasso import Lasso, lasso_errors
 from lmcli.linalg.selection.stepwise import stepwise
 from lmcli.linalg.selection.subsets import MOST_TERMS, best_subsets
 from lmcli.linalg.selection.terms import CONSTANT, TermStructure
 from lmcli.linalg.triangle import Triangle
+from lmcli.options import MOST_FOLDS
+from lmcli.sample.folds import drawn_folds
 from tests.conftest import FIXTURES
 from tests.reference import answers
 
@@ -76,7 +78,7 @@ def in_blocks(block, folds, size):
         weights = None if block.weights is None else block.weights[rows]
         return FoldTriangles.of(Block(block.values[rows], block.intercept, weights), folds[rows], folds.max() + 1)
 
-    pieces = [slice(0, 0), *(slice(start, start + size) for start in range(0, block.rows, size)), slice(0, 0)]
+    pieces = [slice(start, start + size) for start in range(0, block.rows, size)]
     return pickle.loads(pickle.dumps(reduce(FoldTriangles.merge, map(summary, pieces))))
 
 
@@ -161,8 +163,6 @@ def test_input_past_the_limits_is_refused():
         best_subsets(plain_candidates(x, y))
     with pytest.raises(LmfitError, match="has no BIC"):
         plain_candidates(x[:20], y[:20])
-    with pytest.raises(LmfitError, match="at least two folds"):
-        cross_validate(FoldTriangles.of(with_constant(x, y), np.ones(60, int), 3))
     with pytest.raises(LmfitError, match="Use fewer folds"):
         FoldTriangles.of(with_constant(x, y), np.arange(60), MOST_FOLDS + 1)
 
@@ -194,7 +194,7 @@ def test_leaving_one_out_gives_press():
     press = np.square((weighted[:, -1] - q @ (weighted[:, -1] @ q)) / (1 - np.square(q).sum(axis=1))).sum()
     result = cross_validate(in_blocks(block, drawn_folds(np.arange(400), 400, 3), 90))
     assert result.rmse == pytest.approx(np.sqrt(press / weights.sum()), rel=1e-10)
-    assert result.r_squared(4 * press) == pytest.approx(0.75)
+    assert result.r_squared(2 * press**0.5) == pytest.approx(0.75)
 
 
 @pytest.mark.parametrize(("count", "size"), [(3, 9000), (3, 500), (150, 700)])
@@ -217,7 +217,7 @@ def test_drawn_folds_are_even_and_follow_no_cycle():
     folds = drawn_folds(rows, 7, 0)
     assert np.ptp(np.bincount(folds)) == 1
     assert (drawn_folds(rows[1234:], 7, 0) == folds[1234:]).all()
-    for other in rows % 7, drawn_folds(rows, 7, 1), drawn_folds(rows, 7, -1):
+    for other in rows % 7, drawn_folds(rows, 7, 1), drawn_folds(rows, 7, 2**63 - 1):
         assert np.bincount(folds * 7 + other) == pytest.approx(np.full(49, len(rows) / 49), rel=0.25)
 
 

@@ -15,6 +15,7 @@ COMMANDS = (
     "fit",
     "anova",
     "means",
+    "select",
     "diagnose",
     "plot",
     "augment",

@@ -99,6 +99,11 @@ errors = together(
         "--cluster", metavar="COLUMN", multiple=True, help="Clustered errors. a:b for cells; twice for two-way."
     ),
 )
+folds = together(
+    option("Cross-validation", "--cv", type=int, metavar="K", help="Predict each of K folds of rows from the others."),
+    option("Cross-validation", "--cv-by", metavar="COLUMN", once=True, help="The same, with a fold for each value."),
+    option("Cross-validation", "--seed", type=int, metavar="N", help="For all that is drawn at random. Default: 1."),
+)
 level = output_option("--level", type=float, metavar="P", help="Confidence level. Default: 0.95.")
 path = output_option(
     "-o", "--output", type=FILE, metavar="FILE", help="Write here, in the format of the file's ending."

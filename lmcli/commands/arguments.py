@@ -10,7 +10,17 @@ from typing import Any
 from lmcli.commands.keywords import Data
 from lmcli.errors import InvalidOption, suggestion
 from lmcli.inference.covariances import COVARIANCES
-from lmcli.options import REPORT_FORMATS, Applying, Checking, Input, Output, Reading, Specification, StandardErrors
+from lmcli.options import (
+    MOST_FOLDS,
+    REPORT_FORMATS,
+    Applying,
+    Checking,
+    Input,
+    Output,
+    Reading,
+    Specification,
+    StandardErrors,
+)
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 # The keywords that name a file to write.
@@ -159,7 +169,9 @@ class Arguments:
         refuse(len(formulas) > 1 and not several, "This command takes one formula.")
         for name in ("cluster", "by"):
             refuse(len(set(self.texts(name))) < len(self.texts(name)), f"--{name} names the same column twice.")
-        return self._record(Specification, formulas=tuple(formulas), errors=self.errors())
+        refuse("cv" in self and "cv_by" in self, "--cv and --cv-by both make the folds. Give one of them.")
+        cv = self.whole("cv", 2, MOST_FOLDS)
+        return self._record(Specification, formulas=tuple(formulas), errors=self.errors(), cv=cv)
 
     def applying(self) -> Applying:
         return self._record(Applying, unseen=self.choice("unseen", ("error", "missing")))

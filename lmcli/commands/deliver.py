@@ -15,6 +15,7 @@ from lmcli.reports import Note, Record, Report, note_records
 lazy from lmcli.checks import verdicts
 lazy from lmcli.checks.conditions import Check, outcomes
 
+type Render = Callable[[Report, Output, Screen], str]
 _NO_CHECKS = Checking()
 
 
@@ -30,13 +31,17 @@ def model_record(model: Estimate, content: Record, notes: Sequence[Note]) -> Rec
     }
 
 
-def _encoded(report: Report, output: Output) -> bytes:
+def _encoded(report: Report, output: Output, render: Render) -> bytes:
     screen = Screen.of_output(output.path) if output.format == "table" else Screen()
-    return screen.encode(rendered(report, output, screen))
+    return screen.encode(render(report, output, screen))
 
 
 def deliver(
-    work: Callable[[ExitStack], Report], output: Output, checking: Checking = _NO_CHECKS, keys: Sequence[str] = ()
+    work: Callable[[ExitStack], Report],
+    output: Output,
+    checking: Checking = _NO_CHECKS,
+    keys: Sequence[str] = (),
+    render: Render = rendered,
 ) -> Result:
     """`keys` are the names that checks may use. The work may open files, which are kept if all goes well."""
     with np.errstate(all="ignore"), ExitStack() as files:
@@ -50,7 +55,7 @@ def deliver(
                 result["checks"] = outcome
             # Notes come last in the JSON.
             result["notes"] = result.pop("notes")
-        text = _encoded(report, output) if destination else b""
+        text = _encoded(report, output, render) if destination else b""
         if junit:
             junit.write(verdicts.junit(report))
         if destination and output.path != "-":

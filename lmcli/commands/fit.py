@@ -10,6 +10,7 @@ from lmcli.commands.keywords import (
     CheckKeywords,
     Data,
     ErrorKeywords,
+    FoldKeywords,
     LevelKeywords,
     ModelKeywords,
     Path,
@@ -31,7 +32,7 @@ lazy from lmcli.commands.predict import PredictKeywords
 lazy from lmcli.estimators import saved
 
 
-class FitKeywords(ModelKeywords, ErrorKeywords, TableKeywords, LevelKeywords, CheckKeywords, total=False):
+class FitKeywords(ModelKeywords, ErrorKeywords, FoldKeywords, TableKeywords, LevelKeywords, CheckKeywords, total=False):
     by: Texts
     own_rows: bool
     test: Texts

@@ -42,6 +42,12 @@ class ErrorKeywords(TypedDict, total=False):
     cluster: Texts
 
 
+class FoldKeywords(TypedDict, total=False):
+    cv: int
+    cv_by: str
+    seed: int
+
+
 class OutputKeywords(TypedDict, total=False):
     output: Path
     format: str

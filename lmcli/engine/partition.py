@@ -33,10 +33,10 @@ class Keyed(Protocol):
     def take(self, rows: Integers, keys: Labels) -> Self: ...
 
 
-def _hashes(names: Arrow) -> Integers:
+def hashes(names: Arrow) -> Integers:
     """A hash of each name's text, the same in every process."""
     if len(names) > _HASHED_AT_ONCE:
-        return np.concatenate([_hashes(names[i : i + _HASHED_AT_ONCE]) for i in range(0, len(names), _HASHED_AT_ONCE)])
+        return np.concatenate([hashes(names[i : i + _HASHED_AT_ONCE]) for i in range(0, len(names), _HASHED_AT_ONCE)])
     offsets, data = bytes_of(names.cast(pa.string()))
     place = np.arange(len(data), dtype=np.uint64) - np.repeat(offsets[:-1], np.diff(offsets)).astype(np.uint64)
     terms = scrambled(np.frombuffer(data, np.uint8) + (place << np.uint64(8)))
@@ -46,7 +46,7 @@ def _hashes(names: Arrow) -> Integers:
 def split[K: Keyed](piece: K, store: Spill, depth: int = 0) -> dict[int, Spilled[K]]:
     """Put each partition's rows aside, in their order. Rows with no key are left out."""
     keys = piece.keys.compacted()
-    digits = ((_hashes(keys.names) >> np.uint64(depth * _BITS)) & np.uint64(PARTITIONS - 1)).astype(np.uint8)
+    digits = ((hashes(keys.names) >> np.uint64(depth * _BITS)) & np.uint64(PARTITIONS - 1)).astype(np.uint8)
     of_rows = keys.lookup(digits, PARTITIONS)
     order = np.argsort(of_rows, kind="stable")
     edges = np.append(0, np.bincount(of_rows, minlength=PARTITIONS).cumsum()[:PARTITIONS])

@@ -8,8 +8,10 @@ from lmcli.estimators import least_squares
 from lmcli.estimators.estimate import Estimate
 from lmcli.formula.design import Design, design
 from lmcli.formula.terms import Formula
+from lmcli.reports import Note
 from lmcli.sample.plan import Plan
 from lmcli.sample.prepare import Prepared, prepare
+lazy from lmcli.estimators import validation
 
 type Estimator = Callable[[Prepared, Design], Estimate]
 
@@ -17,11 +19,16 @@ type Estimator = Callable[[Prepared, Design], Estimate]
 ESTIMATORS: tuple[tuple[Callable[[Formula], object], Estimator], ...] = ((lambda _: True, least_squares.estimate),)
 
 
+def sample_notes(prepared: Prepared) -> tuple[Note, ...]:
+    """To be asked for after a pass, which finds most of them."""
+    return *prepared.sample.runner.overview.notes, *prepared.sample.counts.notes(), *prepared.notes
+
+
 def estimate(prepared: Prepared, formula: Formula, sum_to_zero: bool = False) -> Estimate:
     estimator = next(estimator for applies, estimator in ESTIMATORS if applies(formula))
+    estimator = validation.estimate if prepared.folds else estimator
     found = estimator(prepared, design(formula, prepared.values, prepared.levels, sum_to_zero))
-    sample = prepared.sample
-    return replace(found, notes=(*sample.runner.overview.notes, *sample.counts.notes(), *prepared.notes, *found.notes))
+    return replace(found, notes=(*sample_notes(prepared), *found.notes))
 
 
 def estimates(runner: Runner, plan: Plan, measure: bool = False, sum_to_zero: bool = False) -> list[Estimate]:

@@ -19,6 +19,7 @@ from lmcli.sample.sample import Sample
 if TYPE_CHECKING:
     from lmcli.estimators.absorb import Effects
     from lmcli.linalg.indicators import CellLayout
+    from lmcli.linalg.selection.cross_validation import CrossValidation
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ class Estimate:
     layout: CellLayout | None
     fit: Fit
     notes: tuple[Note, ...]
+    validation: CrossValidation | None = None
 
     @property
     def design(self) -> Design:

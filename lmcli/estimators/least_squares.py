@@ -60,7 +60,10 @@ def _refined(sample: Sample, blocks: Blocks, layout: CellLayout | None, fit: Fit
 
 
 def fitted(sample: Sample, blocks: Blocks) -> Estimate:
-    triangle, layout = triangle_of(sample, blocks)
+    return solved(sample, blocks, *triangle_of(sample, blocks))
+
+
+def solved(sample: Sample, blocks: Blocks, triangle: Triangle, layout: CellLayout | None) -> Estimate:
     blocks = blocks if layout or not blocks.encoder.sparse else blocks.dense()
     sample.runner.progress("Solving", None)
     effects = blocks.effects

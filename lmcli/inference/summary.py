@@ -101,6 +101,9 @@ def fit_statistics(model: Estimate, covariance: Covariance) -> Record:
         aic=2 * (rank + 1) - 2 * log_lik,
         bic=np.log(rows) * (rank + 1) - 2 * log_lik,
         condition_number=condition_number(fit),
+        cv_rmse=model.validation and model.validation.rmse,
+        cv_r_squared=model.validation and model.validation.r_squared(float(total)),
+        cv_folds=model.validation and len(model.validation.rows),
     )
     if not slopes and not absorbed and total > 0:
         statistics["adj_r_squared"] = 0.0

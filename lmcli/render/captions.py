@@ -79,8 +79,13 @@ def fit_statistics(result: Record, digits: int) -> list[str]:
         quality += f"     F {number(fit['f_statistic'], digits)} on {degrees}, p {p_value(fit['f_p_value'], digits)}"
     lines.append(quality)
     if fit.get("cv_rmse") is not None:
-        lines.append(f"Cross-validated RMSE {number(fit['cv_rmse'], digits)}, R² {number(fit['cv_r_squared'], digits)}")
+        lines.append(cross_validation(fit, digits))
     return lines
+
+
+def cross_validation(fit: Record, digits: int) -> str:
+    rmse, r_squared = (number(fit[key], digits) for key in ("cv_rmse", "cv_r_squared"))
+    return f"Cross-validated RMSE {rmse}, R² {r_squared} ({fit['cv_folds']:,} folds)"
 
 
 def instruments(result: Record, output: Output) -> list[str]:

@@ -43,8 +43,9 @@ def wanted_names(specification: Specification) -> list[str]:
     """The columns that the command names, by which a header is found. Faults of syntax show here, before any read."""
     names = _names(*[*terms.formula_references(text) for text in specification.formulas])
     names += _names(parse(specification.where)) if specification.where is not None else []
-    names += [*specification.by, *[*name.split(":") for name in specification.errors.cluster], *specification.keys]
-    for text in (text for text in (specification.weights, specification.time, specification.panel) if text is not None):
+    names += [*specification.by, *[*name.split(":") for name in specification.errors.cluster]]
+    texts = specification.weights, specification.time, specification.panel, specification.cv_by
+    for text in (text for text in texts if text is not None):
         names.append(text)
         with suppress(LmfitError):
             names += _names(parse(text))
@@ -80,7 +81,7 @@ def _time_order(specification: Specification, header: Header, lag: Node | None) 
         time=None if time is None else column_or_expression(time, header),
         panel=() if panel is None else _cell(panel, header),
         watching=time is None and se == "hac",
-        pooled=panel is None and se == "dk",
+        pooled=panel is None and (se == "dk" or (se != "hac" and specification.cv is not None)),
     )
 
 
@@ -92,6 +93,9 @@ class Plan:
     by: tuple[str, ...]
     own_rows: bool
     notes: tuple[Note, ...]
+    # For cross-validation: the number of folds, or what names each row's fold.
+    folds: int | Node | None = None
+    seed: int = 1
 
     @classmethod
     def of(cls, specification: Specification, header: Header) -> Plan:
@@ -101,14 +105,22 @@ class Plan:
                 message = f"{formula.text} has nothing to fit. Add a term, or keep the intercept."
                 raise LmfitError(message, "invalid_formula")
         clusters = _cluster_cells(specification.errors.cluster, header)
+        fold_key = None if specification.cv_by is None else column_or_expression(specification.cv_by, header)
+        if (folds := fold_key or specification.cv) and any(f.absorbed or f.instruments for f in formulas):
+            raise LmfitError(
+                "Cross-validation is for least squares with no | in the formula. Write absorbed factors as terms, "
+                "as in y ~ x + factor(firm). Instruments are not meant to predict, so leave them out.",
+                "unsupported",
+            )
         shared = Selector(
             variables=(),
-            groups=_distinct([*[*cell for cell in clusters], *map(column, specification.keys)]),
+            groups=_distinct([*[*cell for cell in clusters], *filter(None, [fold_key])]),
             clusters=clusters,
             where=None if specification.where is None else parse(specification.where),
             weights=None if specification.weights is None else column_or_expression(specification.weights, header),
         )
-        plan = cls(formulas, shared, specification.by, specification.own_rows, tuple([*found for found in notes]))
+        all_notes, seed = tuple([*found for found in notes]), specification.errors.seed
+        plan = cls(formulas, shared, specification.by, specification.own_rows, all_notes, folds, seed)
         order = _time_order(specification, header, first_lag(plan.selector.expressions))
         return replace(plan, shared=replace(shared, order=order))
 

@@ -20,6 +20,7 @@ from lmcli.sample.learn import learn
 from lmcli.sample.plan import Plan
 from lmcli.sample.rows import Rows, Selector
 from lmcli.sample.sample import Sample
+lazy from lmcli.sample.folds import Folds, folds_of
 
 _UNITS = {"date": "days", "timestamp": "seconds"}
 
@@ -34,6 +35,7 @@ class Prepared:
     levels: dict[str, tuple[str, ...]]
     absorbed: Absorbed | None
     notes: tuple[Note, ...]
+    folds: Folds | None = None
 
 
 def prepare(runner: Runner, plan: Plan, measure: bool = False) -> Prepared:
@@ -51,7 +53,8 @@ def prepare(runner: Runner, plan: Plan, measure: bool = False) -> Prepared:
     sample, absorbed = without_singletons(sample, formulas) if absorbing else (sample, None)
     levels = _levels(sample, factors) if factors else {}
     notes = (*plan.notes, *_date_notes(selector.variables, runner.scan.kinds), *_lookalike_notes(levels))
-    return Prepared(sample, values, levels, absorbed, notes)
+    folds = folds_of(sample, plan.folds, plan.seed) if plan.folds else None
+    return Prepared(sample, values, levels, absorbed, notes, folds)
 
 
 def _variable_types(runner: Runner, selector: Selector, numeric: list[Node]) -> dict[str, Value]:

@@ -78,9 +78,16 @@ class Candidates:
     def columns(self, components: Iterable[Variables]) -> Integers:
         return np.concatenate([np.empty(0, np.intp), *(self.positions[part] for part in dict.fromkeys(components))])
 
+    def _spanned(self, model: Sequence[int]) -> Integers:
+        return self.columns([*parts for parts in self.structure.spans(model).values()])
+
     def fit(self, model: Sequence[int]) -> Submodel:
-        spans = self.structure.spans(model)
-        return self.matrix.fit(self.columns(part for parts in spans.values() for part in parts))
+        return self.matrix.fit(self._spanned(model))
+
+    def triangle_columns(self, model: Sequence[int]) -> Integers:
+        """The model's columns in the triangle, in order."""
+        intercept = int(self.structure.intercept)
+        return np.append(np.arange(intercept), np.sort(self._spanned(model)) + intercept)
 
     def criteria(self, rss: Floats | float, rank: Integers | int) -> Floats:
         """R's AIC or BIC, in which the variance is a parameter too."""

@@ -4,6 +4,7 @@ The fit comes from the other folds' triangle. With v = [-b, 1], the squared erro
 |R v|², where R is the fold's own triangle.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from lmcli.arrays import Floats, Integers
 from lmcli.linalg.selection.columns import ScaledColumns
 from lmcli.linalg.selection.folds import FoldTriangles, Split
-from lmcli.linalg.triangle import norms
+from lmcli.linalg.triangle import Triangle, norms
 
 # A combination of columns that vanishes in training also vanishes in the fold if this share of it is left.
 _NEGLIGIBLE_SHARE = 1e-9
@@ -19,34 +20,33 @@ _NEGLIGIBLE_SHARE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """The arrays have an entry for each fold that was predicted."""
-
-    folds: Integers
+    # Each fold's number of rows and sum of weights.
     rows: Integers
     weights: Floats
-    # The root of the weighted sum of squared errors.
+    # The folds that were predicted, and for each the root of its weighted sum of squared errors.
+    folds: Integers
     error_norms: Floats
     # For each fold with rows that its training rows cannot predict, the columns whose coefficients were missing.
     # Those count as zero, as in R's predict, and the rows stay in the errors.
     not_estimable: frozendict[int, Integers]
-    all_rows: int
 
     @property
     def rmse(self) -> float:
         """The root of the weighted mean of the squared errors."""
-        return float(norms(self.error_norms) / np.sqrt(self.weights.sum()))
+        return float(norms(self.error_norms) / np.sqrt(self.weights[self.folds].sum()))
 
-    def r_squared(self, ss_total: float) -> float:
-        """Forward folds never predict the first stretch, so they meet only their rows' share of `ss_total`."""
-        total = np.sqrt(ss_total * self.rows.sum() / self.all_rows)
+    def r_squared(self, total_norm: float) -> float:
+        """Forward folds never predict the first stretch, so they meet only their rows' share of the total."""
+        total = total_norm * np.sqrt(self.rows[self.folds].sum() / self.rows.sum())
         return float(1 - (norms(self.error_norms) / total) ** 2) if total else np.nan
 
 
-def _predicted(split: Split) -> tuple[float, Integers]:
+def _predicted(split: Split, chosen: Integers) -> tuple[float, Integers]:
     """The length of the fold's errors, and the aliased columns that its rows need."""
-    columns = ScaledColumns.of(split.training)
-    fit = columns.fit(np.arange(len(columns.scale) - 1))
-    rows = split.held_out / columns.scale
+    columns, rows, shift = ScaledColumns.of(split.training), split.held_out, split.training.shift
+    if 0 not in chosen[:1]:
+        columns, rows = columns.unshifted(shift), rows + np.outer(rows[:, 0], shift)
+    fit, rows = columns.fit(chosen), rows / columns.scale
     kept, aliased = rows[:, fit.kept], rows[:, fit.aliased]
     error = float(norms(rows[:, -1] - kept @ (fit.inverse @ fit.effects)) * columns.scale[-1])
     if not len(fit.aliased):
@@ -60,15 +60,22 @@ def _predicted(split: Split) -> tuple[float, Integers]:
     return error, fit.aliased[departure > noise + _NEGLIGIBLE_SHARE * size]
 
 
-def cross_validate(triangles: FoldTriangles, forward: bool = False) -> CrossValidation:
-    """With `forward`, each fold is predicted from those before it, and the first is not predicted."""
-    results = {split.fold: _predicted(split) for split in triangles.splits(forward)}
-    folds = np.array(list(results))
+def cross_validate(
+    triangles: FoldTriangles, forward: bool = False, columns_for: Callable[[Triangle], Integers] | None = None
+) -> CrossValidation:
+    """With `forward`, each fold is predicted from those before it, and the first is not predicted.
+
+    `columns_for` chooses a model's columns from its training rows. Without it, all are used.
+    """
+    every = np.arange(len(triangles.shift) - 1)
+    results = {
+        split.fold: _predicted(split, columns_for(split.training) if columns_for else every)
+        for split in triangles.splits(forward)
+    }
     return CrossValidation(
-        folds,
-        triangles.rows[folds],
-        triangles.weights[folds],
+        triangles.rows,
+        triangles.weights,
+        np.array(list(results)),
         np.array([error for error, _ in results.values()]),
         frozendict({fold: missing for fold, (_, missing) in results.items() if len(missing)}),
-        int(triangles.rows.sum()),
     )

@@ -1,18 +1,18 @@
 """One triangle for each fold, gathered in the same pass as the fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from lmcli.arrays import Floats, Integers, scrambled
-from lmcli.errors import LmfitError, Unfittable
+from lmcli.arrays import Floats, Integers
+from lmcli.errors import LmfitError
 from lmcli.linalg.block import Block
-from lmcli.linalg.triangle import Triangle, log_weights, r_factor, typical
+from lmcli.linalg.triangle import Triangle, log_weights, norms, r_factor, typical
+from lmcli.options import MOST_FOLDS
 
-MOST_FOLDS = 20_000
 # Folds times the square of the number of columns.
 MOST_FOLD_CELLS = 50_000_000
 # Folds with up to this many cells are reduced in one batched call, and larger ones each alone.
@@ -21,31 +21,18 @@ _BATCHED_CELLS = 4096
 _ROWS_PER_COLUMN = 2
 
 
-def drawn_folds(numbers: Integers, count: int, seed: int) -> Integers:
-    """A fold for each row number or cluster code, whichever block it is in.
-
-    Each run of `count` numbers has one in every fold, starting from a random fold. So folds are of equal size, and
-    as many folds as rows leave out one row at a time.
-    """
-    numbers, size = numbers.astype(np.uint64), np.uint64(count)
-    start = scrambled(numbers // size + scrambled(np.array([seed % 2**64], dtype=np.uint64)))
-    places = numbers + (start >> np.uint64(8))
-    # numpy divides by a constant several times faster than it takes a remainder.
-    return np.asarray(places - places // size * size, dtype=np.intp)
-
-
 def refuse_many_folds(count: int, width: int) -> None:
     most = min(MOST_FOLDS, MOST_FOLD_CELLS // width**2)
     if count > most:
         raise LmfitError(
-            f"Cross-validation has {count:,} folds, and the limit for a model of {width - 1:,} columns is {most:,}. "
+            f"The limit for a model of {width - 1:,} columns is {most:,} folds, and there are {count:,} or more. "
             "Use fewer folds or fewer columns.",
             "limit",
         )
 
 
 class FoldRows(NamedTuple):
-    """Weighted, shifted rows in order of fold. A fold's rows have the same inner products as its data."""
+    """Weighted, shifted rows, and the fold of each. A fold's rows have the same inner products as its data."""
 
     values: Floats
     folds: Integers
@@ -57,6 +44,11 @@ class Split(NamedTuple):
     fold: int
     training: Triangle
     held_out: Floats
+
+
+def _moved(values: Floats, change: Floats) -> Floats:
+    """The intercept is the first column, so a change of shift adds multiples of it to the others."""
+    return values + np.outer(values[:, 0], change)
 
 
 def _by_fold(values: Floats, folds: Integers) -> tuple[Floats, Integers]:
@@ -96,6 +88,8 @@ class FoldTriangles:
     rows: Integers
     weights: Floats
     log_weights: float
+    # As in a Triangle.
+    noise: Floats | float = 0.0
 
     @classmethod
     def of(cls, block: Block, folds: Integers, count: int) -> FoldTriangles:
@@ -103,7 +97,7 @@ class FoldTriangles:
         refuse_many_folds(count, block.width)
         values, order = _by_fold(block.values, folds)
         shift = np.zeros(block.width)
-        if block.intercept and block.rows:
+        if block.intercept:
             shift[1:] = typical(block.values)[1:]
             values -= shift
         rows = np.bincount(folds, minlength=count)
@@ -113,12 +107,30 @@ class FoldTriangles:
             weights[:] = np.bincount(folds, block.weights, count)
         return cls((_reduced(values, rows),), shift, rows, weights, log_weights(block))
 
+    @classmethod
+    def stacked(cls, triangles: Sequence[Triangle], weights: Floats) -> FoldTriangles:
+        """From each fold's own triangle and sum of weights."""
+        shift = triangles[0].shift
+        return cls(
+            tuple(FoldRows(_moved(t.r, t.shift - shift), np.full(len(t.r), i)) for i, t in enumerate(triangles)),
+            shift,
+            np.array([triangle.rows for triangle in triangles]),
+            weights,
+            sum(triangle.log_weights for triangle in triangles),
+            norms(np.array([triangle.noise + np.zeros(len(shift)) for triangle in triangles])),
+        )
+
+    def renumbered(self, codes: Integers, count: int) -> FoldTriangles:
+        """`codes` has each fold's place among `count`."""
+        refuse_many_folds(count, len(self.shift))
+        rows, weights = np.zeros(count, dtype=np.intp), np.zeros(count)
+        rows[codes], weights[codes] = self.rows, self.weights
+        pieces = tuple(FoldRows(values, codes[folds]) for values, folds in self.pieces)
+        return replace(self, pieces=pieces, rows=rows, weights=weights)
+
     def merge(self, later: FoldTriangles) -> FoldTriangles:
-        if not self.rows.any():
-            return later
-        # The intercept is the first column, so a change of shift adds multiples of it to the others.
         change = later.shift - self.shift
-        moved = (FoldRows(values + np.outer(values[:, 0], change), folds) for values, folds in later.pieces)
+        moved = (FoldRows(_moved(values, change), folds) for values, folds in later.pieces)
         both = FoldTriangles(
             (*self.pieces, *moved),
             self.shift,
@@ -128,7 +140,7 @@ class FoldTriangles:
         )
         # Waiting until the rows have doubled keeps the work in proportion to the rows that come in.
         stacked = sum(len(piece.folds) for piece in both.pieces)
-        if stacked <= _ROWS_PER_COLUMN * len(change) * np.count_nonzero(both.rows):
+        if stacked <= _ROWS_PER_COLUMN * len(change) * len(both.rows):
             return both
         return replace(both, pieces=(both.reduced,))
 
@@ -144,14 +156,13 @@ class FoldTriangles:
         return Triangle(r_factor(self.reduced.values), (), self.shift, int(self.rows.sum()), self.log_weights)
 
     def splits(self, forward: bool = False) -> Iterator[Split]:
-        """Each fold that has rows, against all the others, or if `forward` against those before it.
+        """Each fold against all the others, or if `forward` against those before it.
 
         Halving the folds lets them share the work: each half's training rows include the whole other half.
         """
         values, codes = self.reduced
-        present = np.flatnonzero(self.rows)
-        edges = np.append(np.searchsorted(codes, present), len(codes))
-        before = np.append(0, self.rows[present].cumsum())
+        edges = np.searchsorted(codes, np.arange(len(self.rows) + 1))
+        before = np.append(0, self.rows.cumsum())
 
         def with_folds(r: Floats, start: int, stop: int) -> Floats:
             return r_factor(np.concatenate([r, values[edges[start] : edges[stop]]]))
@@ -163,11 +174,7 @@ class FoldTriangles:
                 yield from within(middle, stop, with_folds(outside, start, middle))
             elif len(outside):
                 rows = before[start] + (0 if forward else before[-1] - before[stop])
-                training = Triangle(outside, (), self.shift, int(rows), np.nan)
-                yield Split(int(present[start]), training, values[edges[start] : edges[stop]])
+                training = Triangle(outside, (), self.shift, int(rows), 0.0, self.noise)
+                yield Split(start, training, values[edges[start] : edges[stop]])
 
-        if len(present) < 2:
-            raise Unfittable(
-                "Cross-validation needs rows in at least two folds. Split the rows more finely.", "no_rows"
-            )
-        return within(0, len(present), values[:0])
+        return within(0, len(self.rows), values[:0])

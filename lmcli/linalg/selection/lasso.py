@@ -5,13 +5,14 @@ their SD, so every triangle here has the constant as its first column. Constant 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from lmcli.arrays import Floats, Mask
 from lmcli.linalg.selection.columns import ScaledColumns
+from lmcli.linalg.selection.cross_validation import CrossValidation
 from lmcli.linalg.selection.folds import FoldTriangles
 from lmcli.linalg.selection.homotopy import lasso_solutions
 from lmcli.linalg.triangle import Triangle, norms
@@ -34,10 +35,14 @@ class LassoPath(NamedTuple):
 
 
 class LassoErrors(NamedTuple):
-    """For each λ, the cross-validated root mean squared error, and that with one standard error added to the mean."""
+    """For each λ, its cross-validation, and the RMSE with one standard error added to the mean square."""
 
-    rmse: Floats
+    validations: list[CrossValidation]
     rmse_high: Floats
+
+    @property
+    def rmse(self) -> Floats:
+        return np.array([validation.rmse for validation in self.validations])
 
     @property
     def best(self) -> int:
@@ -73,6 +78,11 @@ class Lasso:
         return ScaledColumns(source.r * used / lengths, source.noise / lengths, source.scale * lengths)
 
     @property
+    def total_norm(self) -> float:
+        """The root of the empty model's residual sum of squares."""
+        return float(norms(self._standardised.r[:, -1]) * self._standardised.scale[-1])
+
+    @property
     def _lambda_unit(self) -> float:
         """The λ at which the standardised problem has a penalty of 1. R[0, 0]² is the sum of the weights."""
         return float(self._standardised.scale[-1] / abs(self.triangle.r[0, 0]))
@@ -105,9 +115,13 @@ class Lasso:
 
 def lasso_errors(triangles: FoldTriangles, intercept: bool, lambdas: Floats, forward: bool = False) -> LassoErrors:
     """As in cv.glmnet, each fit scales the columns by their SD in its own training rows."""
-    folds, lengths = [], []
+    folds, lengths, unseen = [], [], {}
+    varies = ~Lasso(triangles.whole, intercept).constant
     for fold, training, held_out in triangles.splits(forward):
-        slopes = Lasso(training, intercept).at(lambdas).coefficients[:, 1:]
+        lasso = Lasso(training, intercept)
+        slopes = lasso.at(lambdas).coefficients[:, 1:]
+        if (missing := lasso.constant & varies).any():
+            unseen[fold] = 1 + np.flatnonzero(missing)
         # Centring on the training means, while both are shifted, keeps large offsets out of the errors.
         origin = training.r[0, 1:] / training.r[0, 0] if intercept else -training.shift[1:]
         rows = held_out[:, 1:] - np.outer(held_out[:, 0], origin)
@@ -117,4 +131,6 @@ def lasso_errors(triangles: FoldTriangles, intercept: bool, lambdas: Floats, for
     errors = np.square(np.array(lengths) / unit) / weights[:, None]
     mean = np.average(errors, axis=0, weights=weights)
     variance = np.average(np.square(errors - mean), axis=0, weights=weights) / max(1, len(folds) - 1)
-    return LassoErrors(unit * np.sqrt(mean), unit * np.sqrt(mean + np.sqrt(variance)))
+    shared = partial(CrossValidation, triangles.rows, triangles.weights, np.array(folds))
+    validations = [shared(at_lambda, frozendict(unseen)) for at_lambda in np.array(lengths).T]
+    return LassoErrors(validations, unit * np.sqrt(mean + np.sqrt(variance)))
