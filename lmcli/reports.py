@@ -23,6 +23,7 @@ DIAGNOSTIC_KEYS = (
     "shapiro_p", "reset", "reset_p", "outlier_p", "press", "max_leverage", "max_cooks_distance", "max_vif",
     "variance_r_squared", "skewness", "excess_kurtosis", "reset_r_squared", "max_stud_residual",
 )  # fmt: skip
+INSTRUMENT_KEYS = ("min_first_stage_f", "wu_hausman", "wu_hausman_p", "sargan", "sargan_p")
 SCORE_KEYS = ("nobs", "rmse", "mae", "bias", "r_squared", "coverage", "sigma")
 
 

@@ -14,7 +14,8 @@ from lmcli.readers.frame import Column, Frame
 from lmcli.reports import COEFFICIENT_KEYS, Record
 
 _ROW_NAMES = ("rows_read", "rows_used", "rows_filtered", "rows_dropped")
-_SECTIONS = ("fit", "diagnostics", "score")
+_OF_TERMS = (*COEFFICIENT_KEYS, "p_bootstrap")
+_SECTIONS = ("fit", "diagnostics", "instruments", "score")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Check:
     def of(cls, text: str, keys: Iterable[str], has_terms: bool) -> Check:
         """Refuses all that can be known to be wrong before the data is read."""
         names = [*keys, *_ROW_NAMES]
-        of_terms = COEFFICIENT_KEYS if has_terms else ()
+        of_terms = _OF_TERMS if has_terms else ()
         functions = [name for name, f in FUNCTIONS.items() if not f.learn] + list(of_terms)
         values: dict[str, Node] = {}
 
@@ -42,9 +43,9 @@ class Check:
                 raise node.error(
                     f"--check has no function {node.text}. {suggestion(node.text, functions, 'functions')}"
                 )
-            if node.is_call(*COEFFICIENT_KEYS) and len(node.args) != 1:
+            if node.is_call(*_OF_TERMS) and len(node.args) != 1:
                 raise node.error(f"{node.text}() takes one term.")
-            if node.is_call(*COEFFICIENT_KEYS) or (node.kind == "name" and node.text != "pi"):
+            if node.is_call(*_OF_TERMS) or (node.kind == "name" and node.text != "pi"):
                 values[node.label] = node
                 return replace(node, kind="name", text=node.label, args=(), tags=())
             return replace(node, args=tuple(map(resolved, node.args)))
@@ -63,7 +64,7 @@ class Check:
     def outcome(self, result: Record) -> Record:
         """A value that is null fails the check, whatever is done with it."""
         named = {f"rows_{key}": count for key, count in result["rows"].items()}
-        named |= {key: value for section in _SECTIONS for key, value in result.get(section, {}).items()}
+        named |= {key: value for section in _SECTIONS for key, value in (result.get(section) or {}).items()}
         observed = {
             label: named.get(node.text) if node.kind == "name" else _coefficient(node, result).get(node.text)
             for label, node in self.values.items()
@@ -80,7 +81,7 @@ def _parsed(text: str) -> Node:
     try:
         return parse(text)
     except LmfitError as error:
-        if not any(f"{key}(" in text for key in COEFFICIENT_KEYS):
+        if not any(f"{key}(" in text for key in _OF_TERMS):
             raise
         raise LmfitError(
             f'{error.message}\nA term can go in quotes, as in estimate("factor(cyl)6").', error.code

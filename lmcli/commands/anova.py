@@ -7,6 +7,7 @@ from lmcli.commands.deliver import deliver, model_record
 from lmcli.commands.keywords import Data, ErrorKeywords, ModelKeywords, TableKeywords
 from lmcli.commands.results import Result
 from lmcli.commands.session import with_estimates
+from lmcli.errors import LmfitError
 from lmcli.estimators.estimate import Estimate
 from lmcli.inference import summary
 from lmcli.inference.anova import anova_table, comparison_table
@@ -34,6 +35,9 @@ def anova(data: Data, *formulas: str, **options: Unpack[AnovaKeywords]) -> Resul
 
     def result(models: list[Estimate]) -> Record:
         model = models[-1]
+        if any(each.stages for each in models):
+            message = "With instruments, sums of squares do not add up. To test terms, use lmfit fit with --test."
+            raise LmfitError(message, "unsupported")
         covariance, notes = covariance_of(model, errors)
         if comparing:
             content: Record = {"comparison": comparison_table(models)}

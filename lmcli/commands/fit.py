@@ -24,7 +24,7 @@ from lmcli.errors import LmfitError
 from lmcli.estimators.choice import estimates
 from lmcli.options import Output
 from lmcli.render.destination import Destination
-from lmcli.reports import Report
+from lmcli.reports import INSTRUMENT_KEYS, Report
 from lmcli.sample.plan import Plan
 lazy from lmcli.commands.fit_groups import fitted_by_group
 lazy from lmcli.commands.model import Model
@@ -35,6 +35,7 @@ lazy from lmcli.estimators import saved
 class FitKeywords(ModelKeywords, ErrorKeywords, FoldKeywords, TableKeywords, LevelKeywords, CheckKeywords, total=False):
     by: Texts
     own_rows: bool
+    bootstrap: int
     test: Texts
     save: Path
     standardized: bool
@@ -107,5 +108,6 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
             saving.write(saved.dumps(_model(fitted).predictor))
         return Report("fit", [model.record for model in fitted], several)
 
-    result = deliver(work, output, arguments.checking(), fit_keys(any("|" in formula for formula in formulas)))
+    keys = (*fit_keys(any("|" in formula for formula in formulas)), *INSTRUMENT_KEYS)
+    result = deliver(work, output, arguments.checking(), keys)
     return FitResult(result.report, output, fitted)

@@ -13,10 +13,10 @@ from lmcli.inference.covariances import covariance_of
 from lmcli.inference.residuals import quartiles_if_small
 from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
-from lmcli.reports import FIT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
+from lmcli.reports import FIT_KEYS, INSTRUMENT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
 from lmcli.sample.rows import Counts
 lazy from lmcli.estimators.predictor import Predictor
-lazy from lmcli.inference import hypotheses
+lazy from lmcli.inference import hypotheses, instruments
 
 
 class Fitted(NamedTuple):
@@ -55,6 +55,9 @@ class Request:
         for text, _ in untested:
             message = f'"{text}" is not tested in {model.design.formula.text}, which cannot estimate it.'
             notes.append(Note("not_tested", message))
+        diagnostics, weak = (
+            instruments.instrument_tests(model, model.stages, self.errors) if model.stages else (None, [])
+        )
         coefficients = summary.coefficient_table(model, covariance, self.level)
         walds = [row["statistic"] for row in [*tests, *coefficients] if row.get("estimate", 0) is not None]
         if statistics["f_df1"]:
@@ -66,11 +69,11 @@ class Request:
             "covariance": summary.covariance_record(covariance),
             "baselines": model.design.baselines,
             "absorbed": [{"term": term, "levels": count} for term, count in effects.levels.items()] if effects else [],
-            "instruments": None,
+            "instruments": diagnostics,
             "tests": tests,
             "estimates": [],
         }
-        notes = [*summary.fit_notes(model), *notes, *summary.singular_note(covariance, walds)]
+        notes = [*summary.fit_notes(model), *notes, *weak, *summary.singular_note(covariance, walds)]
         predictor = Predictor.of(model, covariance) if self.predictor and not effects else None
         return Fitted(model_record(model, content, notes), predictor, untested)
 
@@ -85,7 +88,7 @@ class Request:
                 "covariance": {"type": self.errors.type, "df": None, "clusters": [], "lags": None},
                 "baselines": {},
                 "absorbed": [],
-                "instruments": None,
+                "instruments": {"first_stage": []} | dict.fromkeys(INSTRUMENT_KEYS) if formula.instrumented else None,
                 "tests": [],
                 "estimates": [],
                 "rows": counts.record(),

@@ -11,7 +11,7 @@ from lmcli.estimators.estimate import Blocks
 from lmcli.linalg import fixed_effects
 from lmcli.linalg.block import Block
 from lmcli.linalg.fixed_effects.equations import NormalEquations
-from lmcli.linalg.fixed_effects.factor import AbsorbedFactor, LevelBasis
+from lmcli.linalg.fixed_effects.factor import AbsorbedFactor
 from lmcli.linalg.fixed_effects.projection import FactorRows, LevelSums, add_sums, project, subtract
 from lmcli.linalg.fixed_effects.rank import rank_of
 from lmcli.linalg.fixed_effects.rounding import stored_rounding
@@ -30,7 +30,10 @@ class Effects:
     levels: dict[str, int]
     # The factors' places among those of all formulas.
     places: tuple[int, ...]
-    bases: tuple[LevelBasis, ...]
+    factors: tuple[AbsorbedFactor, ...]
+    weights: Floats | None
+    # Which of the factors have levels in more than one cluster.
+    crossing: tuple[int, ...]
     rounds: tuple[Sequence[Floats], ...]
     # The columns' lengths about their means, and the noise that absorbing leaves in them.
     centred_lengths: Floats
@@ -39,8 +42,11 @@ class Effects:
     # Factors that are nested in clusters cost those errors no degrees of freedom.
     cluster_df: int
 
+    def factor_rows(self, rows: Rows) -> list[FactorRows]:
+        return _factor_rows(self.places, rows)
+
     def removed(self, block: Block, rows: Rows) -> Block:
-        factors = _factor_rows(self.places, rows)
+        factors = self.factor_rows(rows)
         for effects in self.rounds:
             subtract(block.values, effects, factors)
         return replace(block, low=None)
@@ -95,7 +101,9 @@ def effects_of(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
     return Effects(
         levels={label: factor.basis.levels for label, factor in zip(labels, factors, strict=True)},
         places=places,
-        bases=tuple(factor.basis for factor in factors),
+        factors=tuple(factors),
+        weights=weights,
+        crossing=tuple(place for place, factor in enumerate(factors) if factor not in nested),
         rounds=projection.rounds,
         centred_lengths=np.sqrt((first.lengths - along_mean).clip(min=0)) * np.sqrt(first.lengths + along_mean),
         noise=projection.noise + stored,

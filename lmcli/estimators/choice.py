@@ -11,12 +11,15 @@ from lmcli.formula.terms import Formula
 from lmcli.reports import Note
 from lmcli.sample.plan import Plan
 from lmcli.sample.prepare import Prepared, prepare
-lazy from lmcli.estimators import validation
+lazy from lmcli.estimators import two_stage, validation
 
 type Estimator = Callable[[Prepared, Design], Estimate]
 
 # The first row that applies to a formula fits it.
-ESTIMATORS: tuple[tuple[Callable[[Formula], object], Estimator], ...] = ((lambda _: True, least_squares.estimate),)
+ESTIMATORS: tuple[tuple[Callable[[Formula], object], Estimator], ...] = (
+    (lambda formula: formula.instrumented, lambda *given: two_stage.estimate(*given)),
+    (lambda _: True, least_squares.estimate),
+)
 
 
 def sample_notes(prepared: Prepared) -> tuple[Note, ...]:

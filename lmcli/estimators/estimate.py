@@ -1,10 +1,13 @@
 """What an estimator gives, and all that inference and diagnostics see of it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
+import numpy as np
+
+from lmcli.arrays import Floats
 from lmcli.engine.runner import SMALL_ROWS
 from lmcli.engine.summaries import Summary, total
 from lmcli.formula.design import Design
@@ -49,6 +52,18 @@ def _projected[T](task: Callable[[Projected, Rows], T], basis: Basis, block: Blo
     return task(basis.project(block), rows)
 
 
+class Stages(NamedTuple):
+    """The regressions behind the tests of a two-stage fit."""
+
+    # Each instrumented column on the exogenous ones and then the `instruments`, by its name.
+    first: dict[str, Estimate]
+    instruments: int
+    # The response on the regressors, and then on the first stages' fitted values.
+    control: Estimate
+    # The length of what the exogenous columns and the instruments explain of the residuals.
+    projected_residual_norm: float
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """`fit` has the coefficients of `design`, their bread and their df. `scores` is a pass over rows for a sandwich."""
@@ -59,16 +74,33 @@ class Estimate:
     layout: CellLayout | None
     fit: Fit
     notes: tuple[Note, ...]
-    validation: CrossValidation | None = None
+    validation: CrossValidation | None = field(default=None, kw_only=True)
+    stages: Stages | None = field(default=None, kw_only=True)
 
     @property
     def design(self) -> Design:
         return self.blocks.encoder.design
 
+    @property
+    def block_fit(self) -> Fit:
+        """The fit, with a `transform` that applies to the blocks. They may hold more columns than the design has."""
+        return self.fit
+
+    @property
+    def within_norm(self) -> float:
+        """The length of the response about its mean, or net of absorbed effects."""
+        return float(np.hypot(self.fit.explained_norm, self.fit.residual_norm))
+
+    @property
+    def centred_lengths(self) -> Floats:
+        """Those of the design's columns and then the response, about their means if the model spans a constant."""
+        effects = self.blocks.effects
+        return effects.centred_lengths if effects else np.append(self.fit.centred_lengths, self.within_norm)
+
     @cached_property
     def basis(self) -> Basis:
         """From a block to its regressors, made orthonormal, and its residuals."""
-        return Basis.of(self.fit, self.layout)
+        return Basis.of(self.block_fit, self.layout)
 
     @property
     def small(self) -> bool:
@@ -81,7 +113,7 @@ class Estimate:
 
     def map[T](self, task: Callable[[Block, Rows], T]) -> Iterator[T]:
         """One more pass over the rows."""
-        return self.sample.map(partial(_with_block, task, self.blocks), self.blocks.width, self.fit.cancels)
+        return self.sample.map(partial(_with_block, task, self.blocks), self.blocks.width, self.block_fit.cancels)
 
     def fold[S: Summary](self, task: Callable[[Block, Rows], S]) -> S:
         return total(self.map(task))

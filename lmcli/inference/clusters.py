@@ -102,12 +102,20 @@ def _scores(sigma: float, cells: Sequence[Sequence[Node]], projected: Projected,
 
 
 def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
-    fit, effects, cells = model.fit, model.blocks.effects, model.sample.selector.clusters
+    cells = model.sample.selector.clusters
     totals = [_Totals() for _ in cells]
-    for pieces in model.scores(partial(_scores, fit.sigma, cells)):
+    for pieces in model.scores(partial(_scores, model.fit.sigma, cells)):
         for sums, piece in zip(totals, pieces, strict=True):
             sums.add(piece)
     meats, counts = zip(*(sums.meat() for sums in totals), strict=True)
+    return from_meats(model, classical, errors, meats, counts)
+
+
+def from_meats(
+    model: Estimate, classical: Covariance, errors: StandardErrors, meats: Sequence[Floats], counts: Sequence[int]
+) -> tuple[Covariance, list[Note]]:
+    """Each meat is the Gram matrix of the scores' sums by cluster. With two-way clusters, the third is their cells'."""
+    fit, effects = model.fit, model.blocks.effects
     fewest, name = min(zip(counts, errors.cluster, strict=False))
     if fewest < 2:
         message = f"--cluster {name} has only one cluster in the rows used. At least two are needed."
@@ -123,9 +131,11 @@ def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -
     notes = []
     if fewest < FEW_CLUSTERS and not errors.bootstrap:
         message = f"{name} has only {fewest} clusters. With fewer than {FEW_CLUSTERS}, the errors tend to be too small."
-        advice = " For p-values that allow for that, use lmfit fit with --bootstrap 9999." * (len(cells) == 1)
+        advice = " For p-values that allow for that, use lmfit fit with --bootstrap 9999." * (
+            len(counts) == 1 and not model.stages
+        )
         notes.append(Note("few_clusters", message + advice))
-    if len(cells) > 1 and fit.rank and (spectrum := np.linalg.eigvalsh(meat))[0] < -1e-12 * spectrum[-1]:
+    if len(counts) > 1 and fit.rank and (spectrum := np.linalg.eigvalsh(meat))[0] < -1e-12 * spectrum[-1]:
         meat = _without_negative_variance(meat, fit)
         notes.append(Note("covariance_fixed", "The two-way covariance had negative eigenvalues, now set to zero."))
     return replace(counted, meat=meat), notes

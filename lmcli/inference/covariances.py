@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from lmcli.options import StandardErrors
 lazy from lmcli.estimators.estimate import Estimate
-lazy from lmcli.inference import autocorrelation, clusters, heteroskedastic
+lazy from lmcli.inference import autocorrelation, bootstrap, clusters, heteroskedastic
 lazy from lmcli.linalg.covariance import Covariance
 lazy from lmcli.reports import Note
 
@@ -25,5 +25,6 @@ COVARIANCES: dict[str, Callable[[], Method]] = {
 
 def covariance_of(model: Estimate, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
     classical = Covariance(errors.type, model.fit.df_residual, model.fit.sigma)
-    method = clusters.covariance if errors.cluster else COVARIANCES[errors.type]()
-    return method(model, classical, errors)
+    if errors.cluster:
+        return (bootstrap.covariance if errors.bootstrap else clusters.covariance)(model, classical, errors)
+    return COVARIANCES[errors.type]()(model, classical, errors)

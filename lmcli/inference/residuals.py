@@ -34,7 +34,7 @@ def _bracketed(fit: Fit, brackets: Floats, block: Block, _: Rows) -> Bracketed:
 def quartiles(model: Estimate, sketch: Sketch | None) -> Record:
     """One pass. Without a sketch to bracket the quartiles, it holds all the residuals."""
     brackets = sketch.brackets(_QUARTILES) if sketch else np.tile([-np.inf, np.inf], (len(_QUARTILES), 1))
-    found = model.fold(partial(_bracketed, model.fit, brackets))
+    found = model.fold(partial(_bracketed, model.block_fit, brackets))
     return dict(zip(RESIDUAL_KEYS, found.quantiles(_QUARTILES, brackets, model.fit.rows), strict=True))
 
 

@@ -1,7 +1,5 @@
 """The coefficient table and the statistics of a fit, as summary.lm has them."""
 
-import math
-
 import numpy as np
 
 from lmcli.arrays import Floats
@@ -34,27 +32,18 @@ def variance_inflation(fit: Fit) -> Floats:
     return np.square(fit.centred_lengths * fit.unit_errors)
 
 
-def _total_norm(model: Estimate) -> float:
-    effects = model.blocks.effects
-    return (
-        float(effects.centred_lengths[-1]) if effects else math.hypot(model.fit.explained_norm, model.fit.residual_norm)
-    )
-
-
 def coefficient_table(model: Estimate, covariance: Covariance, level: float) -> list[Record]:
     fit, effects = model.fit, model.blocks.effects
     estimates, errors = fit.coefficients, covariance.errors(fit.inverse)
     if fit.rank < fit.width:
         estimates[fit.aliased] = errors[fit.aliased] = np.nan
-    centred = 1.0 if fit.intercept or effects else np.nan
+    centred, lengths = 1.0 if fit.intercept or effects else np.nan, model.centred_lengths
     return records(
         term=model.design.names,
         **estimate_columns(estimates, errors, covariance.df, level),
-        std_estimate=centred
-        * estimates
-        * (effects.centred_lengths[:-1] if effects else fit.centred_lengths)
-        / _total_norm(model),
+        std_estimate=centred * estimates * lengths[:-1] / lengths[-1],
         vif=centred * variance_inflation(fit),
+        **({} if covariance.p_bootstrap is None else {"p_bootstrap": covariance.p_bootstrap}),
     )
 
 
@@ -75,7 +64,7 @@ def condition_number(fit: Fit) -> float:
 def fit_statistics(model: Estimate, covariance: Covariance) -> Record:
     fit, absorbed = model.fit, model.blocks.effects is not None
     rows, rank, df = fit.rows, fit.rank + fit.absorbed_df, fit.df_residual
-    total, within = np.float64(_total_norm(model)), np.hypot(fit.explained_norm, fit.residual_norm)
+    total, within = model.centred_lengths[-1], np.float64(model.within_norm)
     residual = np.float64(fit.residual_norm)
     explained = np.sqrt(max(0.0, total - residual)) * np.sqrt(total + residual) if absorbed else fit.explained_norm
     slopes = fit.rank - fit.intercept
@@ -107,7 +96,15 @@ def fit_statistics(model: Estimate, covariance: Covariance) -> Record:
     )
     if not slopes and not absorbed and total > 0:
         statistics["adj_r_squared"] = 0.0
-    return statistics | (record(within_r_squared=np.square(fit.explained_norm / within)) if absorbed else {})
+    within_r_squared = np.square(fit.explained_norm / within)
+    if model.stages:
+        # These residuals are not orthogonal to the fit, so R² can be negative. And no likelihood was maximised.
+        within_r_squared = 1 - np.square(residual / within)
+        statistics |= record(
+            r_squared=1 - np.square(residual / total), ss_model=(total - residual) * (total + residual)
+        )
+        statistics |= dict.fromkeys(("log_lik", "aic", "bic"))
+    return statistics | (record(within_r_squared=within_r_squared) if absorbed else {})
 
 
 def covariance_record(covariance: Covariance) -> Record:
@@ -139,7 +136,7 @@ def fit_notes(model: Estimate) -> list[Note]:
     notes = [*model.notes, *(_aliasing_notes(model) if fit.rank < fit.width else ())]
     if not fit.df_residual:
         notes.append(Note("no_residual_df", "There are no residual degrees of freedom, so errors are undefined."))
-    elif not _total_norm(model):
+    elif not model.centred_lengths[-1]:
         notes.append(Note("constant_response", "The response is constant, so R-squared and tests are undefined."))
     elif fit.exact:
         notes.append(Note("perfect_fit", "The fit is exact up to rounding, so errors and tests mean little."))

@@ -35,6 +35,13 @@ class Projected:
         """Multiply each row of `dense` by its factor, in place."""
         return np.multiply(self.dense, factor[:, None], out=self.dense)
 
+    def with_residual(self, sigma: float) -> Floats:
+        """The weighted [dense, residual], with the residual in units of sigma."""
+        columns = np.concatenate([self.dense.T, [self.residual / sigma]])
+        if np.ndim(self.weights):
+            columns *= np.sqrt(self.weights)
+        return columns.T
+
     def gram(self, factor: Floats) -> Floats:
         """The Gram matrix of U with each row multiplied by its factor."""
         scaled = self.dense * factor[:, None]

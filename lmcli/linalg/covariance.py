@@ -25,6 +25,8 @@ class Covariance:
     undefined: Floats | None = None
     clusters: tuple[tuple[str, int], ...] = ()
     lags: int | None = None
+    # For each coefficient, if the wild cluster bootstrap was asked for.
+    p_bootstrap: Floats | None = None
 
     @property
     def _floor(self) -> float:

@@ -12,6 +12,7 @@ from lmcli.cli import calling, flags
 @flags.row_option("--by", metavar="COLUMN", multiple=True, help="One fit for each group. Repeatable.")
 @flags.row_option("--own-rows", is_flag=True, help="Fit each formula on all the rows that it can use.")
 @flags.errors
+@flags.error_option("--bootstrap", type=int, metavar="N", help="Add wild cluster bootstrap p-values, from N draws.")
 @flags.folds
 @flags.option(
     "Tests", "--test", metavar="HYPOTHESIS", multiple=True, help='A Wald test, as in "wt = 0, hp = 0". Repeatable.'
