@@ -1,5 +1,6 @@
 """What a plot shows, as a bounded amount of plain data that any back end can draw."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -78,7 +79,6 @@ class Scatter:
     y: Floats = field(default_factory=_nothing)
     curves: tuple[Curve, ...] = ()
     labels: tuple[Label, ...] = ()
-    band: Band | None = None
     series: tuple[Series, ...] = ()
     legend_title: str = ""
     rules: tuple[Rule, ...] = ()
@@ -113,3 +113,7 @@ class Figure:
     title: str
     caption: str
     panels: tuple[Panel, ...]
+
+    @classmethod
+    def of(cls, panels: Iterable[Panel], *sentences: str, title: str = "") -> Figure:
+        return cls(title, " ".join(dict.fromkeys(filter(None, sentences))), tuple(panels))

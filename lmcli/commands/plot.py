@@ -1,26 +1,82 @@
 """lmfit plot"""
 
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from typing import Unpack
 
+import numpy as np
+
 from lmcli.commands.arguments import Arguments, refuse
-from lmcli.commands.keywords import Data, ErrorKeywords, LevelKeywords, ModelKeywords, OutputKeywords, Texts
-from lmcli.commands.results import Written
+from lmcli.commands.keywords import Data, ErrorKeywords, LevelKeywords, ModelKeywords, OutputKeywords, Path, Texts
 from lmcli.commands.session import with_estimates
-from lmcli.diagnostics.panels import figure_of
+from lmcli.diagnostics import residual_panels
+from lmcli.diagnostics.coefficient_panels import Coefficients, coefficient_figure
+from lmcli.diagnostics.effect_panels import EffectPlots
+from lmcli.diagnostics.effects import chosen_effect
 from lmcli.errors import LmfitError
 from lmcli.estimators.estimate import Estimate
-from lmcli.figure import Figure
+from lmcli.figure import MOST_SERIES, Figure
+from lmcli.inference import summary
 from lmcli.inference.covariances import covariance_of
-from lmcli.inference.summary import fit_notes
+from lmcli.inference.grid import Grid
+from lmcli.linalg.covariance import Covariance
 from lmcli.options import PANELS, PLOT_FORMATS, Output
+from lmcli.render import captions, terms
 from lmcli.render.destination import Destination
 from lmcli.render.screen import Screen
 from lmcli.reports import Note
-lazy from lmcli.plots import image, terminal
+lazy from lmcli.plots import image, svg, terminal
 
 
 class PlotKeywords(ModelKeywords, ErrorKeywords, OutputKeywords, LevelKeywords, total=False):
     which: Texts
+    of: str
+    within: str
+    own_rows: bool
+    keep: Texts
+    drop: Texts
+    label: Texts
+
+
+def _plot_output(arguments: Arguments) -> Output:
+    output = arguments.output(PLOT_FORMATS)
+    if output.format in ("png", "pdf") and not find_spec("matplotlib"):
+        message = 'PNG and PDF files need matplotlib. Write SVG, or in the source folder run: pip install ".[plot]"'
+        raise LmfitError(message, "missing_extra")
+    return output
+
+
+@np.errstate(all="ignore")
+def _drawn(figure: Figure, output: Output) -> bytes:
+    if output.format == "svg":
+        return svg.draw(figure).encode()
+    if output.format != "text":
+        return image.draw(figure, output.format)
+    screen = Screen.of_output(output.path)
+    return screen.encode(terminal.draw(figure, width=screen.width, colour=screen.colour, unicode=screen.unicode) + "\n")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plot:
+    """A figure. It prints as text, and a notebook shows it as SVG."""
+
+    figure: Figure
+    notes: tuple[Note, ...]
+
+    def save(self, path: Path, format: str | None = None) -> None:
+        """Write a .png, .svg, .pdf or .txt file."""
+        output = _plot_output(Arguments({"output": path, "format": format}, OutputKeywords))
+        with Destination(output.path or "") as destination:
+            destination.write(_drawn(self.figure, output))
+
+    def __repr__(self) -> str:
+        return _drawn(self.figure, Output("text")).decode().rstrip("\n")
+
+    def _repr_svg_(self) -> str:
+        return _drawn(self.figure, Output("svg")).decode()
 
 
 def _panels(chosen: tuple[str, ...]) -> tuple[str, ...]:
@@ -28,37 +84,73 @@ def _panels(chosen: tuple[str, ...]) -> tuple[str, ...]:
     names = [numbered.get(name := word.strip().lower(), name) for text in chosen for word in text.split(",")]
     for name in names:
         refuse(name not in PANELS, f"There is no panel {name}. For --which, choose from {', '.join(PANELS)}.")
-    return tuple(dict.fromkeys(names)) or PANELS[:4]
+    return tuple(dict.fromkeys(names))
 
 
-def _drawn(figure: Figure, output: Output) -> bytes:
-    if output.format != "text":
-        return image.draw(figure, output.format)
-    screen = Screen.of_output(output.path)
-    return screen.encode(terminal.draw(figure, width=screen.width, colour=screen.colour, unicode=screen.unicode) + "\n")
-
-
-def plot(data: Data, formula: str, **options: Unpack[PlotKeywords]) -> Written:
-    """Draw R's four diagnostic panels, the coefficients, or the fitted curve."""
-    arguments = Arguments(options, PlotKeywords)
-    specification, output = arguments.specification([formula]), arguments.output(PLOT_FORMATS)
-    which = _panels(arguments.texts("which"))
+def _which(arguments: Arguments, formulas: int) -> tuple[str, ...]:
+    """The panels, which other options imply if --which is not given."""
+    of_fit = "of" in arguments or "within" in arguments or "at" in arguments
+    of_coefficients = "keep" in arguments or "drop" in arguments
+    implied = ("coefficients",) * (of_coefficients or formulas > 1) + ("fit",) * of_fit
+    which = _panels(arguments.texts("which")) or implied or PANELS[:4]
+    refuse(of_fit and "fit" not in which, "--of, --within and --at apply only to --which fit.")
+    refuse(of_coefficients and "coefficients" not in which, "--keep and --drop apply only to --which coefficients.")
+    refuse(formulas > 1 and which != ("coefficients",), "Only --which coefficients takes several formulas.")
+    refuse(formulas > MOST_SERIES, f"More than {MOST_SERIES} models cannot be told apart in one figure.")
     if not {"coefficients", "fit"} & set(which):
         refuse("level" in arguments, "--level applies only with --which coefficients or --which fit.")
-        refuse(specification.errors.robust, "--se and --cluster apply only to --which coefficients and --which fit.")
-    if output.format != "text":
-        try:
-            import matplotlib  # noqa: F401
-        except ImportError:
-            message = 'Plot files need matplotlib. In the source folder, run: pip install ".[plot]"'
-            raise LmfitError(message, "missing_extra") from None
+        refuse(arguments.errors().robust, "--se and --cluster apply only to --which coefficients and --which fit.")
+    return which
 
-    def work(models: list[Estimate]) -> tuple[Figure, list[Note]]:
-        (model,) = models
-        covariance, notes = covariance_of(model, specification.errors)
-        return figure_of(model, covariance, which, output.level), [*fit_notes(model), *notes]
 
-    with Destination(output.path or "-") as destination:
-        figure, notes = with_estimates(arguments.input(data), specification, work, keep=True, measure=True)
-        destination.write(_drawn(figure, output))
-    return Written(tuple(notes))
+def coefficients(models: Sequence[Estimate], covariances: Sequence[Covariance], output: Output) -> Figure:
+    """The intercept would squeeze the others, so it is drawn only if it is alone or --keep asks for it."""
+    terms.check_kept([*model.design.names for model in models], output)
+    intercept = output.keep or all(model.design.width == model.design.intercept for model in models)
+    found, factors = [], list[str]()
+    for number, (model, covariance) in enumerate(zip(models, covariances, strict=True), 1):
+        design = model.design
+        table = summary.coefficient_table(model, covariance, output.level)[0 if intercept else design.intercept :]
+        rows = {row["term"]: row for row in table if terms.kept(row["term"], output)}
+        found.append(Coefficients(f"({number}) {design.formula.text}", design, rows))
+        factors += terms.levelled_factors({"formula": design.formula.text, "baselines": design.baselines})
+    return coefficient_figure(found, output.level, partial(terms.label, output=output, factors=factors))
+
+
+def _errors_caption(covariances: Sequence[Covariance]) -> str:
+    kinds = dict.fromkeys(captions.error_kind(summary.covariance_record(each)) for each in covariances)
+    return "" if list(kinds) == ["classical"] else f"Standard errors: {', '.join(kinds)}."
+
+
+def plot(data: Data, *formulas: str, **options: Unpack[PlotKeywords]) -> Plot:
+    """Draw R's four diagnostic panels, the coefficients of one or more formulas, or the fit along one predictor."""
+    arguments = Arguments(options, PlotKeywords)
+    specification, output = arguments.specification(formulas, several=True), _plot_output(arguments)
+    which = _which(arguments, len(formulas))
+    diagnostic = [name for name in which if name in residual_panels.PANELS]
+    terms.check_options(output)
+
+    def work(models: list[Estimate]) -> Plot:
+        covariances, notes = zip(*(covariance_of(model, specification.errors) for model in models), strict=True)
+        parts = []
+        # The diagnostic panels come from one pass, and stand together where the first was asked for.
+        for name in which:
+            if name == "coefficients":
+                parts.append(coefficients(models, covariances, output))
+            elif name == "fit":
+                grid = Grid(models[0])
+                plots = EffectPlots(grid, covariances[0], output.level, partial(terms.label, output=output))
+                parts += plots.figures([chosen_effect(grid, arguments.text("of"), arguments.text("within"))])
+            elif name == diagnostic[0]:
+                parts.append(residual_panels.residual_figure(models[0], diagnostic))
+        title = captions.models([model.design.formula.text for model in models])
+        sentences = [*(part.caption for part in parts), _errors_caption(covariances)]
+        figure = Figure.of([*part.panels for part in parts], *sentences, title=title)
+        return Plot(figure, tuple(dict.fromkeys([*found for found in (*map(summary.fit_notes, models), *notes)])))
+
+    with Destination(output.path) if output.path else nullcontext() as destination:
+        of_rows = which != ("coefficients",)
+        result = with_estimates(arguments.input(data), specification, work, keep=of_rows, measure="fit" in which)
+        if destination:
+            destination.write(_drawn(result.figure, output))
+    return result

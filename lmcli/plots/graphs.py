@@ -125,7 +125,7 @@ def _entry(index: int, series: Series) -> Entry:
 
 def scatter(cell: Box, panel: Scatter) -> list[Shape]:
     x_axis, y_axis = layout.scatter_axes(panel)
-    traces = [(curve, *_inside(curve, x_axis, y_axis)) for curve in panel.curves if curve.role != "fit"]
+    traces = [(curve, *_inside(curve, x_axis, y_axis)) for curve in panel.curves]
     traces = [(curve, x, y) for curve, x, y in traces if x.size]
     entries = [_entry(index, series) for index, series in enumerate(panel.series) if series.name]
     y_ticks, y_label = _ticks(y_axis), wrapped(panel.y_label, cell.height - 70, NORMAL, most=3)

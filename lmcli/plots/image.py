@@ -13,7 +13,6 @@ from matplotlib.text import Text as PaintedText
 
 from lmcli.errors import printable
 from lmcli.figure import Figure
-from lmcli.plots import svg
 from lmcli.plots.page import laid_out
 from lmcli.plots.shapes import Area, Line, Marks, Shape, Text
 
@@ -68,8 +67,6 @@ def _artist(shape: Shape) -> Artist:
 
 def draw(figure: Figure, kind: str) -> bytes:
     """The contents of a "png" or "pdf" file. The same figure always gives the same bytes."""
-    if kind == "svg":
-        return svg.draw(figure).encode()
     drawing, file = laid_out(figure), io.BytesIO()
     # Starting from "default" keeps a user's matplotlibrc, which may turn on TeX, out of the picture.
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():

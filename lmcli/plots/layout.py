@@ -13,8 +13,7 @@ CONTOUR_NAME = "Cook's distance"
 
 def series_of(panel: Scatter) -> tuple[Series, ...]:
     """A panel without series has one of its own points."""
-    fit = next((curve for curve in panel.curves if curve.role == "fit"), None)
-    return panel.series or (Series("", panel.x, panel.y, fit, panel.band),)
+    return panel.series or (Series("", panel.x, panel.y),)
 
 
 def scatter_axes(panel: Scatter) -> tuple[Axis, Axis]:
