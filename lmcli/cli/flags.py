@@ -85,6 +85,7 @@ rows = together(
     row_option("--time", metavar="COLUMN", once=True, help="The order of the rows, for lags and errors over time."),
     row_option("--panel", metavar="COLUMN", once=True, help="The unit that each row belongs to."),
 )
+own_rows = row_option("--own-rows", is_flag=True, help="Fit each formula on all the rows that it can use.")
 errors = together(
     error_option(
         "--se",

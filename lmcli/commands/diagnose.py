@@ -11,11 +11,19 @@ from lmcli.diagnostics import assumptions
 from lmcli.estimators.estimate import Estimate
 from lmcli.inference import summary
 from lmcli.inference.covariances import covariance_of
+from lmcli.linalg.covariance import Covariance
 from lmcli.reports import DIAGNOSTIC_KEYS, FIT_KEYS, Record, Report
 
 
 class DiagnoseKeywords(ModelKeywords, TableKeywords, CheckKeywords, total=False):
     pass
+
+
+def diagnosis_record(model: Estimate, covariance: Covariance, level: float) -> Record:
+    content, notes = assumptions.diagnose(model)
+    content["fit"] = summary.fit_statistics(model, covariance)
+    content["coefficients"] = summary.coefficient_table(model, covariance, level)
+    return model_record(model, content, [*summary.fit_notes(model), *notes])
 
 
 def diagnose(data: Data, formula: str, **options: Unpack[DiagnoseKeywords]) -> Result:
@@ -25,11 +33,7 @@ def diagnose(data: Data, formula: str, **options: Unpack[DiagnoseKeywords]) -> R
 
     def result(models: list[Estimate]) -> Record:
         (model,) = models
-        covariance, _ = covariance_of(model, specification.errors)
-        content, notes = assumptions.diagnose(model)
-        content["fit"] = summary.fit_statistics(model, covariance)
-        content["coefficients"] = summary.coefficient_table(model, covariance, output.level)
-        return model_record(model, content, [*summary.fit_notes(model), *notes])
+        return diagnosis_record(model, covariance_of(model, specification.errors)[0], output.level)
 
     def work(_: object) -> Report:
         return Report("diagnose", [with_estimates(given, specification, result, keep=True)])

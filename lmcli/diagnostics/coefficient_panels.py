@@ -58,22 +58,24 @@ def _event_studies(
     models: Sequence[Coefficients], intervals: str, label: Callable[[str], str]
 ) -> tuple[list[Panel], set[str]]:
     """A panel for each i() term over numbers or dates, and the names of the coefficients that they show."""
-    found: dict[tuple[str, str, Scale], list[tuple[Series, Floats]]] = {}
+    found: dict[tuple[str, str, Scale], dict[int, tuple[Series, Floats]]] = {}
     shown: set[str] = set()
-    for model in models:
+    for index, model in enumerate(models):
         for term in model.design.indicators:
             names = {model.design.names[column] for column in term.columns.values() if column is not None}
             if names & model.rows.keys() and (times := _times(list(term.columns))):
                 series = _event_series(model, term, times[0], named=len(models) > 1)
-                found.setdefault((term.term, term.variable, times[1]), []).append(series)
+                found.setdefault((term.term, term.variable, times[1]), {})[index] = series
                 shown |= names
     panels: list[Panel] = []
     for (name, variable, scale), each in found.items():
-        lines, references = zip(*each, strict=True)
+        lines, references = zip(*each.values(), strict=True)
         ends = np.array([min(line.x[0] for line in lines), max(line.x[-1] for line in lines)])
         zero = Curve("reference", ends + (np.ptp(ends) + 1) * np.array([-1, 1]), np.zeros(2), "no effect")
         rules = tuple(Rule(x, "reference") for x in np.unique(np.concatenate(references)).tolist())
         titles = (f"{label(name)}, {intervals}", label(variable), "Estimate")
+        # A model without the term keeps its place, so that each has one colour in every panel.
+        lines = tuple(each[index][0] if index in each else Series("") for index in range(len(models)))
         panels.append(Scatter(*titles, curves=(zero,), series=lines, rules=rules, x_scale=scale))
     return panels, shown
 

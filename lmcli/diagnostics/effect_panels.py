@@ -131,7 +131,9 @@ class EffectPlots:
             # Each curve spans its own rows, and claims nothing beyond them.
             span = x[own] if own.any() and np.ptp(x[own]) else x[known]
             at = np.linspace(span.min(), span.max(), _CURVE_POINTS if scale == "number" else _TIME_POINTS)
-            at = np.unique(at.round()) if scale == "date" else at
+            # More places where the rows are dense, which is where a logarithm bends.
+            at = np.append(at, np.quantile(span, np.linspace(0, 1, _CURVE_POINTS // 4)))
+            at = np.unique(at.round() if scale == "date" else at)
             limits.append(found := self._limits(self._points(effect, at, value)))
             series.append(Series(series_name, x[own], y[own], Curve("fit", at, found[0]), Band(at, *found[1:])))
         panel = Scatter(

@@ -99,7 +99,9 @@ def _leverage(model: Estimate, points: PlottedRows) -> Scatter:
     x, y = points.columns["leverage"], points.columns["std_residual"]
     # A two-stage fit has no Cook's distances.
     two_stage = bool(model.design.formula.instrumented)
-    at = np.linspace(0, min(1.0, 1.5 * float(x.max(initial=1e-300))), 2 * _GRID)[1:]
+    # The contours all meet at leverage 1, where their names would hide a row's.
+    end = max(min(0.85, 1.5 * float(x.max(initial=1e-300))), float(x[x < 1].max(initial=0)))
+    at = np.linspace(0, end, 2 * _GRID)[1:]
     contours = [
         Curve("contour", at, sign * np.sqrt(distance * model.fit.rank * (1 - at) / at), f"{distance:g}")
         for distance in (() if two_stage else (0.5, 1.0))

@@ -108,7 +108,7 @@ class Grid:
         frame = Frame(size, {name: Column(kinds[name], v, finite=True) for name, v in values.items()}, middle)
         return Evaluator(held_constant(frame, self.model.design.formula.variables), sample.selector.state)
 
-    def _completed(self, points: Points) -> Points:
+    def completed(self, points: Points) -> Points:
         """A column and a factor that is made from it, such as `x > 5` or `factor(x)`, must agree."""
         levels, columns = dict(points.levels), dict(points.columns)
         kinds = self.model.sample.runner.scan.kinds
@@ -154,12 +154,12 @@ class Grid:
         return Functions(self.rows(points.levels, values, points.size), sum(offsets, np.zeros(points.size)))
 
     def means(self, points: Points) -> Functions:
-        points = self._completed(points)
+        points = self.completed(points)
         return self._functions(points, self.values(points))
 
     def slopes(self, points: Points, name: str) -> Functions:
         """The derivatives of the means in a number column, by a central difference of fourth order."""
-        points, (low, high, mean) = self._completed(points), self.model.sample.extents[name]
+        points, (low, high, mean) = self.completed(points), self.model.sample.extents[name]
         centres = points.columns.get(name, np.full(points.size, mean))
         # A positive column may be under a logarithm, which bends on the scale of the value itself.
         scale = min(high - low, centres.min()) if low >= 0 and centres.min() > 0 else high - low

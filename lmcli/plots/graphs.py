@@ -114,6 +114,7 @@ def _series(panel: Scatter, area: Box, x_axis: Axis, y_axis: Axis) -> Iterator[t
         finite = points[np.isfinite(points).all(axis=1)]
         if series.joined:
             yield from ((3, Line(run, style.colour, 1.0, style.dashes)) for run in runs(points))
+        if series.joined or series.bars:
             yield 5, Marks(finite, style.colour, 2.7 if len(finite) < 50 else 1.6, style.outline)
         else:
             yield 1, Marks(finite, style.colour, radius, style.outline, opacity)

@@ -21,6 +21,8 @@ def scatter_axes(panel: Scatter) -> tuple[Axis, Axis]:
     for series in series_of(panel):
         covered += [(series.x, series.y), *([(series.curve.x, series.curve.y)] if series.curve else [])]
         covered += [(band.x, edge) for band in (series.band, series.bars) if band for edge in (band.low, band.high)]
+    # Names stand in the middle of equal stretches of the axis.
+    covered += [(np.array([-0.35, len(panel.x_names) - 0.65]), np.zeros(0))] if panel.x_names else []
     xs, ys = zip(*covered, strict=True)
     return Axis.covering(*xs, scale=panel.x_scale, names=panel.x_names), Axis.covering(*ys)
 

@@ -7,19 +7,20 @@ from lmcli.plots.shapes import GREY, SMALL, TITLE, Box, Drawing, Shape, paragrap
 
 _MARGIN = 12
 # The page's width inside its margins and the height of a scatter panel, for one panel to a row and for two.
-_SINGLE, _PAIRED = (480, 310), (660, 250)
+_SINGLE, _NARROW, _PAIRED = (480, 310), (320, 240), (660, 250)
 
 
 def _needs_own_row(panel: Panel) -> bool:
-    return isinstance(panel, Intervals) and (
-        len(panel.names) > 12 or any(text_width(name, SMALL) > 130 for name in panel.names)
-    )
+    if isinstance(panel, Scatter):
+        return any(series.name or series.joined for series in panel.series)
+    return bool(panel.series) or len(panel.names) > 12 or any(text_width(name, SMALL) > 130 for name in panel.names)
 
 
-def laid_out(figure: Figure) -> Drawing:
+def laid_out(figure: Figure, narrow: bool = False) -> Drawing:
+    """A `narrow` figure is to stand beside another."""
     rows = in_rows(figure.panels, map(_needs_own_row, figure.panels))
     paired = any(len(row) == 2 for row in rows)
-    inner, scatter_height = _PAIRED if paired else _SINGLE
+    inner, scatter_height = _PAIRED if paired else _NARROW if narrow else _SINGLE
     widths = [inner / 2 if paired and not _needs_own_row(row[0]) else inner for row in rows]
     heights = [
         max(scatter_height if isinstance(panel, Scatter) else graphs.intervals_height(panel, width) for panel in row)

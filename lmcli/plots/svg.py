@@ -51,9 +51,9 @@ def _element(shape: Shape, height: float) -> str:
             return f'<polyline points="{points}" stroke="{shape.colour}" stroke-width="{shape.width}"{dashes}/>'
 
 
-def draw(figure: Figure) -> str:
+def draw(figure: Figure, narrow: bool = False) -> str:
     """An `svg` element, which is also a whole file."""
-    drawing = laid_out(figure)
+    drawing = laid_out(figure, narrow)
     width, height = f"{drawing.width:.1f}", f"{drawing.height:.1f}"
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}pt" height="{height}pt" viewBox="0 0 {width} {height}"'

@@ -12,6 +12,11 @@ def rows(result: Record) -> str:
     return counted(used, "row") if used == read else f"{used:,} of {counted(read, 'row')}"
 
 
+def models(formulas: list[str]) -> str:
+    responses = dict.fromkeys(formula.partition("~")[0].strip() for formula in formulas)
+    return formulas[0] if len(formulas) == 1 else f"{len(formulas)} models of {', '.join(responses)}"
+
+
 def error_kind(covariance: Record) -> str:
     if covariance["clusters"]:
         return "clustered by " + " and ".join(

@@ -10,7 +10,7 @@ from lmcli.cli import calling, flags
 @flags.arguments("DATA... FORMULA...")
 @flags.rows
 @flags.row_option("--by", metavar="COLUMN", multiple=True, help="One fit for each group. Repeatable.")
-@flags.row_option("--own-rows", is_flag=True, help="Fit each formula on all the rows that it can use.")
+@flags.own_rows
 @flags.errors
 @flags.error_option("--bootstrap", type=int, metavar="N", help="Add wild cluster bootstrap p-values, from N draws.")
 @flags.folds
