@@ -7,7 +7,7 @@ lazy from lmcli.commands.diagnose import diagnose
 lazy from lmcli.commands.fit import FitResult, fit
 lazy from lmcli.commands.means import means
 lazy from lmcli.commands.model import Model, load
-lazy from lmcli.commands.plot import plot
+lazy from lmcli.commands.plot import Plot, plot
 lazy from lmcli.commands.predict import predict
 lazy from lmcli.commands.results import Result
 lazy from lmcli.commands.score import score
@@ -19,6 +19,7 @@ __all__ = [
     "InvalidOption",
     "LmfitError",
     "Model",
+    "Plot",
     "Result",
     "SelectResult",
     "Unfittable",

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import lmcli
 from tests.reference import MADE_UP, answers
-from tests.tables import assert_close, column, write
+from tests.tables import ANSCOMBE_4, assert_close, column, write
 
 
 @pytest.fixture
@@ -42,20 +43,103 @@ def test_a_large_file_gives_one_sample_with_its_extremes_in_any_parts(figure, sm
         assert in_parts.y == pytest.approx(panel.y)
 
 
-def test_the_fitted_curve_and_the_intervals_follow_the_fit(figure, lmfit):
-    model = [MADE_UP, "y ~ log(z)", "--se", "hc1"]
-    table = lmfit.json(*model)["coefficients"]
-    fitted, intervals = figure(*model, "--which", "fit", "--which", "coefficients").panels
-    intercept, slope = column(table, "estimate")
-    assert fitted.curves[0].y == pytest.approx(intercept + slope * np.log(fitted.curves[0].x))
-    assert intervals.low.tolist() == [table[1]["conf_low"]]
+def test_a_row_of_leverage_one_is_drawn_and_named_first(figure):
+    drawn = figure(write("d.csv", ANSCOMBE_4), "y ~ x")
+    residuals, qq, spread, leverage = drawn.panels
+    assert [panel.labels[0].text for panel in (residuals, spread, leverage)] == ["8"] * 3
+    assert (leverage.labels[0].x, len(leverage.x), len(qq.x)) == (1, 11, 10)
+    assert "Row 8 has leverage 1" in drawn.caption
 
 
-def test_a_lone_factor_is_drawn_as_its_means(figure):
-    (panel,) = figure(write("d.csv", {"g": "aabb", "y": [1, 3, 4, 8]}), "y ~ g", "--which", "fit").panels
-    assert panel.estimate == pytest.approx([2, 6])
+@pytest.mark.parametrize("case", answers("effects"), ids=lambda case: " ".join(case["args"][2:]))
+def test_curves_and_bands_are_those_of_emmeans(figure, case):
+    (panel,) = figure(MADE_UP, *case["args"][2:]).panels
+    for series, expected in zip(panel.series, case["expected"], strict=True):
+        edges = series.band or series.bars
+        found = [edges.x, series.curve.y if series.curve else series.y, edges.low, edges.high]
+        # The ends of each curve, which are those of its own rows.
+        assert_close([values[[0, -1]].tolist() for values in found], expected, abs=1e-12)
 
 
-@pytest.mark.parametrize("terms", ["x + z", "1", "as.numeric(factor(k))", "a:I(a == 'apple')"])
-def test_the_fitted_curve_needs_one_number(lmfit, terms):
-    assert "--which fit needs" in lmfit.error("plot", MADE_UP, f"y ~ {terms}", "--which", "fit")
+def test_the_caption_says_where_the_other_predictors_are(figure, mtcars):
+    drawn = figure(mtcars, "mpg ~ wt + hp + factor(cyl)", "--of", "wt", "--label", "hp=Power", "--label", "wt=Mass")
+    assert "Held at its mean: Power = 146.7. Averaged over the levels of factor(cyl)." in drawn.caption
+    assert drawn.panels[0].x_label == "Mass"
+
+
+def test_a_factor_made_from_the_predictor_follows_it(figure):
+    x = np.arange(20.0)
+    (panel,) = figure(write("d.csv", {"x": x, "y": x + 5 * (x > 9.5)}), "y ~ x + I(x > 9.5)", "--which", "fit").panels
+    curve = panel.series[0].curve
+    assert curve.y == pytest.approx(curve.x + 5 * (curve.x > 9.5))
+
+
+@pytest.mark.parametrize(("within", "names"), [("am", ["0", "1"]), ("hp", ["66", "123", "245"])])
+def test_a_number_splits_at_its_values_or_its_quantiles(figure, mtcars, within, names):
+    (panel,) = figure(mtcars, f"mpg ~ wt * {within}", "--within", within).panels
+    assert [series.name for series in panel.series] == names
+    assert sum(len(series.x) for series in panel.series) == 32
+
+
+def test_a_rare_group_is_drawn_over_its_whole_range_in_any_parts(figure, small_parts):
+    x, y = np.random.default_rng(2).normal(size=(2, 12_000)).round(3)
+    rare = np.arange(12_000) % 400 == 7
+    model = [write("d.csv", {"x": x, "y": y, "g": np.where(rare, "rare", "common")}), "y ~ x * g", "--within", "g"]
+    (whole,) = figure(*model).panels
+    small_parts(1 << 14)
+    for series, in_parts, own in zip(whole.series, figure(*model).panels[0].series, (~rare, rare), strict=True):
+        assert min(own.sum(), 2900) <= len(series.x) < 3100
+        assert series.curve.x[[0, -1]].tolist() == [x[own].min(), x[own].max()]
+        assert series.x.tolist() == in_parts.x.tolist()
+
+
+def test_dates_get_a_date_axis(lmfit):
+    days = np.datetime64("2024-01-01") + np.arange(0, 400, 7)
+    assert "Jul 2024" in lmfit.out(
+        "plot", write("d.csv", {"day": days, "y": range(58)}), "sqrt(y) ~ day", "--of", "day"
+    )
+
+
+def test_several_models_share_one_panel_of_coefficients(figure, lmfit, mtcars):
+    model = [mtcars, "mpg ~ wt", "mpg ~ wt + hp + qsec", "--se", "hc1"]
+    first, second = (column(found["coefficients"], "conf_low") for found in lmfit.json(*model)["models"])
+    (panel,) = figure(*model, "--drop", "qsec", "--label", "wt=Mass").panels
+    assert (panel.names, panel.series[0]) == (("Mass", "hp"), "(1) mpg ~ wt")
+    assert panel.low == pytest.approx(np.array([[first[1], np.nan], second[1:3]]), nan_ok=True)
+
+
+def test_an_event_study_is_a_line_through_its_reference(figure, lmfit):
+    periods = [-1000, -2, -1, 0, 1] * 4
+    data = write("d.csv", {"t": periods, "y": np.random.default_rng(3).normal(size=20)})
+    model = [data, "y ~ i(t, ref = c(-1, -1000))"]
+    estimates = column(lmfit.json(*model)["coefficients"], "estimate")[1:]
+    (panel,) = figure(*model, "--which", "coefficients").panels
+    assert panel.series[0].x.tolist() == [-2, -1, 0, 1]
+    assert panel.series[0].y.tolist() == [estimates[0], 0, *estimates[1:]]
+    assert [rule.x for rule in panel.rules] == [-1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["y ~ x + z", "--which", "fit"], "as in --of 'x'"),
+        (["y ~ 1", "--which", "fit"], "the formula has none"),
+        (["y ~ x + z", "--of", "w"], "The predictors are: x, z"),
+        (["y ~ x + z", "--of", "x", "--within", "x"], "different predictors"),
+        (["y ~ x + factor(z)", "--of", "x", "--within", "z"], "cannot be told apart"),
+        (["y ~ x", "--of", "x", "--which", "qq"], "apply only to --which fit"),
+        (["y ~ x", "y ~ z", "--which", "qq"], "several formulas"),
+        (["y ~ x", "--drop", "x"], "No coefficient is left"),
+    ],
+)
+def test_what_cannot_be_drawn_is_refused(lmfit, arguments, words):
+    assert words in lmfit.error("plot", MADE_UP, *arguments)
+
+
+def test_the_library_prints_nothing_and_gives_a_figure_to_show_or_save(lmfit, capsysbinary, tmp_path, mtcars):
+    drawn = lmcli.plot(mtcars, "mpg ~ wt + I(2 * wt)", of="wt")
+    assert capsysbinary.readouterr() == (b"", b"")
+    assert [note.code for note in drawn.notes] == ["aliased"]
+    assert f"{drawn}\n" == lmfit.out("plot", mtcars, "mpg ~ wt + I(2 * wt)", "--of", "wt")
+    drawn.save(tmp_path / "fit.svg")
+    assert (tmp_path / "fit.svg").read_text(encoding="utf-8") == drawn._repr_svg_()

@@ -21,11 +21,9 @@ SCATTER = Scatter(
     "Residuals",
     "cost in $ or $_k",
     "y",
-    X,
-    np.sin(X),
-    (Curve("trend", X, X / 20), Curve("reference", WIDE, 0 * WIDE), Curve("contour", X, X / 4 - 3, "0.25")),
-    (Label(5, 0.9, "4711"), Label(5, 0.9, "4712")),
-    Band(X, X / 20 - 0.3, X / 20 + 0.3),
+    curves=(Curve("trend", X, X / 20), Curve("reference", WIDE, 0 * WIDE), Curve("contour", X, X / 4 - 3, "0.25")),
+    labels=(Label(5, 0.9, "4711"), Label(5, 0.9, "4712")),
+    series=(Series("", X, np.sin(X), band=Band(X, X / 20 - 0.3, X / 20 + 0.3)),),
 )
 INTERVALS = Intervals(
     "Coefficients",
@@ -90,16 +88,19 @@ def test_image_text_stays_text() -> None:
 @pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<svg"), ("pdf", b"%PDF")])
 def test_images_are_small_and_repeatable(kind: str, start: bytes) -> None:
     x, y = np.random.default_rng(0).normal(size=(2, 5000))
-    figure = Figure("重量", "", (replace(SCATTER, x=x, y=y),))
-    drawn = image.draw(figure, kind)
+    figure = Figure("重量", "", (replace(SCATTER, x=x, y=y, series=()),))
+    drawn, again = (svg.draw(figure).encode() if kind == "svg" else image.draw(figure, kind) for _ in range(2))
     assert drawn.startswith(start) and len(drawn) < 300_000
-    assert drawn == image.draw(figure, kind)
+    assert drawn == again
     assert b"CreationDate" not in drawn and b"dc:date" not in drawn
 
 
 def test_degenerate_panels_are_drawn() -> None:
     pairs = [(X[:0], X[:0]), (X[:1], X[:1]), (0 * X, X), (X, 0 * X + 3), (X * 1e150, X * 1e-150)]
-    panels = [Scatter("odd", "", "", x, y, (Curve("trend", x, y),), band=Band(x, y, y)) for x, y in pairs]
+    panels = [
+        Scatter("odd", "", "", curves=(Curve("trend", x, y),), series=(Series("", x, y, band=Band(x, y, y)),))
+        for x, y in pairs
+    ]
     figure = Figure("", "", (*panels, Intervals("odd", "", (), X[:0], X[:0], X[:0])))
     assert text(figure).count("odd") == svg.draw(figure).count(">odd<") == 6
 

@@ -100,7 +100,9 @@ def _spanning(numbers: Sequence[str], groups: Sequence[tuple[Coding, str]], colu
             yield own[_ends(columns[f"values {name}"][own])]
 
 
-def _data_points(response: str, numbers: Sequence[str], groups: Sequence[tuple[Coding, str]], rows: Rows) -> PlottedRows:
+def _data_points(
+    response: str, numbers: Sequence[str], groups: Sequence[tuple[Coding, str]], rows: Rows
+) -> PlottedRows:
     observed = rows.values[response]
     assert isinstance(observed, Numeric)
     columns = {"observed": observed.values} | {f"values {name}": rows.column(name) for name in numbers}

@@ -42,7 +42,13 @@ def _wide(x: Floats) -> Floats:
 
 
 def _scatter(
-    titles: tuple[str, str, str], points: PlottedRows, x: Floats, y: Floats, rank: Floats, *curves: Curve, trend: bool = True
+    titles: tuple[str, str, str],
+    points: PlottedRows,
+    x: Floats,
+    y: Floats,
+    rank: Floats,
+    *curves: Curve,
+    trend: bool = True,
 ) -> Scatter:
     """Rows of leverage 1 are labelled, and then those that rank highest."""
     rows, decisive = points.columns["row"], points.columns["leverage"] == 1
