@@ -94,7 +94,7 @@ def test_a_rare_group_is_drawn_over_its_whole_range_in_any_parts(figure, small_p
 
 
 def test_dates_get_a_date_axis(lmfit):
-    days = np.datetime64("2024-01-01") + np.arange(0, 400, 7)
+    days = np.arange(19723, 20123, 7).astype("datetime64[D]")
     assert "Jul 2024" in lmfit.out(
         "plot", write("d.csv", {"day": days, "y": range(58)}), "sqrt(y) ~ day", "--of", "day"
     )
