@@ -1,34 +1,84 @@
-"""What predict and score share: a saved model, and an input made ready for it."""
+"""What predict and score share: a model, and an input made ready for it."""
 
 import os
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from lmcli.commands.arguments import Arguments
 from lmcli.commands.keywords import Data, Path
-from lmcli.commands.session import opened
+from lmcli.commands.session import Session, opened
 from lmcli.engine.runner import Runner
 from lmcli.estimators import new_rows, saved
-from lmcli.estimators.new_rows import NewRows
-from lmcli.estimators.predictor import Predictor
+from lmcli.estimators.group_predictors import Saved, first_of
+from lmcli.estimators.new_rows import NewRows, Weights
+from lmcli.estimators.predictor import column_names
+from lmcli.formula.parser import parse
+from lmcli.readers.header import Header
 from lmcli.render.destination import refuse_overwriting
-from lmcli.sample.plan import started
+from lmcli.sample.learn import learn
+from lmcli.sample.plan import column_or_expression, started
+from lmcli.sample.rows import Selector
+from lmcli.sample.text_columns import explaining_text
 
 
-def with_new_rows[T](
-    model: Path | Predictor, data: Data, arguments: Arguments, with_response: bool, work: Callable[[Runner, NewRows], T]
-) -> T:
-    given, applying = arguments.input(data), arguments.applying()
-    if not isinstance(model, Predictor):
-        refuse_overwriting([os.fspath(model)], given.outputs)
-    predictor = model if isinstance(model, Predictor) else saved.load(os.fspath(model))
-    selector = new_rows.selector_for(predictor, applying.where, with_response)
-    given = replace(given, reading=replace(given.reading, na=given.reading.na or predictor.na))
+def loaded(model: Path | Saved, arguments: Arguments) -> Saved:
+    if not isinstance(model, str | os.PathLike):
+        return model
+    refuse_overwriting([os.fspath(model)], [arguments.file("output"), arguments.file("junit")])
+    return saved.load(os.fspath(model))
 
-    def attempt(runner: Runner) -> T:
-        new_rows.refuse_other_kinds(runner)
-        runner, ready = started(runner, selector)
-        return work(runner, NewRows(predictor, ready, applying.unseen == "missing"))
 
-    with opened(given, new_rows.wanted_names(predictor, selector)) as session:
-        return session.run(new_rows.scan_of(session.source, predictor, selector), attempt)
+@dataclass(frozen=True, eq=False)
+class Application:
+    """How a model is to be used on the rows of an input."""
+
+    model: Saved
+    skip_unseen: bool
+    where: str | None = None
+    with_response: bool = False
+    errors: bool = False
+    # Whether each row's weight is wanted, and the --weights that takes the place of the model's own.
+    weighted: bool = False
+    weights: str | None = None
+
+    @property
+    def _selector(self) -> Selector:
+        where = None if self.where is None else parse(self.where)
+        return new_rows.selector_for(first_of(self.model), self.with_response, where)
+
+    @contextmanager
+    def opened(self, data: Data, arguments: Arguments) -> Iterator[Session]:
+        given = arguments.input(data)
+        reading = replace(given.reading, na=given.reading.na or first_of(self.model).inputs.na)
+        wanted = new_rows.names_in(new_rows.references_of(self.model, self._selector))
+        with opened(replace(given, reading=reading), wanted) as session:
+            yield session
+
+    def _weights(self, header: Header) -> Weights | None:
+        """None also if the input lacks a column of the model's own weights."""
+        inputs = first_of(self.model).inputs
+        if self.weights is not None:
+            return Weights(column_or_expression(self.weights, header), {})
+        needed = [name for name in column_names([inputs.weights]) if name in inputs.kinds]
+        return Weights(inputs.weights) if inputs.weights and all(map(header.matches, needed)) else None
+
+    def run[T](self, session: Session, work: Callable[[Runner, NewRows], T]) -> T:
+        weights = self._weights(session.source.header) if self.weighted else None
+        selector = replace(self._selector, weights=weights and weights.node)
+
+        def attempt(runner: Runner) -> T:
+            new_rows.refuse_other_kinds(runner)
+            runner, ready = started(runner, selector)
+            found = weights
+            with explaining_text(runner):
+                if found and found.state is not None:
+                    found = Weights(found.node, learn(runner, Selector(()), [found.node]))
+                if found:
+                    found.of(runner.scan.empty_frame(), selector.state)
+            # A row with no weight still gets its prediction, so the selector must not drop it.
+            ready = replace(ready, weights=None)
+            return work(runner, NewRows(self.model, ready, self.skip_unseen, self.errors, found))
+
+        references = new_rows.references_of(self.model, selector)
+        return session.run(new_rows.scan_of(session.source, references), attempt)

@@ -1,40 +1,63 @@
-"""Reading new rows for a saved model."""
+"""Reading new rows for a saved model, and predicting for a frame of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from lmcli.arrays import Floats
 from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError
-from lmcli.estimators.predictor import Cautions, Predictor
-from lmcli.formula.parser import parse
-from lmcli.formula.scope import NAMED_CONSTANTS
-from lmcli.readers.frame import Frame
+from lmcli.estimators.group_predictors import Family, GroupPredictors, Saved, by_of, first_of
+from lmcli.estimators.predictions import Cautions, Predictions
+from lmcli.estimators.predictor import Predictor, absorbed_factors, column_names
+from lmcli.formula.evaluate import Evaluator
+from lmcli.formula.scope import NAMED_CONSTANTS, State
+from lmcli.formula.tree import Node, column
+from lmcli.readers.frame import Frame, Kind, Need
 from lmcli.readers.scan import Scan
 from lmcli.readers.source import Source
 from lmcli.sample import text_columns
-from lmcli.sample.plan import scan_for, selector_references
-from lmcli.sample.rows import Rows, Selector
+from lmcli.sample.plan import Reference, scan_for, selector_references
+from lmcli.sample.rows import Counts, Rows, Selector
 
 
-def selector_for(predictor: Predictor, where: str | None, with_response: bool) -> Selector:
-    variables = predictor.design.formula.variables[0 if with_response else 1 :]
-    return Selector(tuple(variables), where=None if where is None else parse(where), state=dict(predictor.state))
+def selector_for(predictor: Predictor, with_response: bool = False, where: Node | None = None) -> Selector:
+    formula = predictor.design.formula
+    variables = formula.equation_variables[0 if with_response else 1 :]
+    return Selector(tuple(variables), absorbed_factors(formula), where, state=predictor.state)
 
 
-def wanted_names(predictor: Predictor, selector: Selector) -> list[str]:
-    names = (node.text for node, _ in selector_references(selector))
-    return [name for name in dict.fromkeys(names) if name in predictor.kinds or name not in NAMED_CONSTANTS]
+def references_of(model: Saved, selector: Selector) -> list[Reference]:
+    """The columns that new rows need. Those that the model knows are read as they were when it was fitted."""
+    kinds = saved_kinds(model)
+    found = [*selector_references(selector), *((column(name), Need(labels=True, key=True)) for name in by_of(model))]
+    return [
+        (node, replace(need, kind=kinds.get(node.text)))
+        for node, need in found
+        if node.text in kinds or node.text not in NAMED_CONSTANTS
+    ]
 
 
-def scan_of(source: Source, predictor: Predictor, selector: Selector) -> Scan:
-    """Each column is read as the kind that it had when the model was fitted."""
-    wanted = wanted_names(predictor, selector)
-    found = [(n, replace(need, kind=predictor.kinds.get(n.text))) for n, need in selector_references(selector)]
-    return scan_for(
-        source, [(node, need) for node, need in found if node.text in wanted], is_column=wanted.__contains__
-    )
+def saved_kinds(model: Saved) -> dict[str, Kind]:
+    predictor = first_of(model)
+    selector = replace(selector_for(predictor, with_response=True), weights=predictor.inputs.weights)
+    names = {*(node.text for node, _ in selector_references(selector)), *by_of(model)}
+    return {name: kind for name, kind in predictor.inputs.kinds.items() if name in names}
+
+
+def names_in(references: Iterable[Reference]) -> list[str]:
+    return list(dict.fromkeys(node.text for node, _ in references))
+
+
+def weight_columns(predictor: Predictor) -> list[str]:
+    return [name for name in column_names([predictor.inputs.weights]) if name in predictor.inputs.kinds]
+
+
+def scan_of(source: Source, references: list[Reference]) -> Scan:
+    return scan_for(source, references, is_column=names_in(references).__contains__)
 
 
 def refuse_other_kinds(runner: Runner) -> None:
@@ -45,20 +68,68 @@ def refuse_other_kinds(runner: Runner) -> None:
             continue
         if kind == "text" and need.kind != "logical":
             raise text_columns.not_numbers(runner, name, predictor=False, dates=need.kind != "number")
-        raise LmfitError(f"Column {name} had the type {need.kind} when the model was fitted, but now has {kind}.")
+        message = f"Column {name} had the type {need.kind} when the model was fitted, but now has {kind}."
+        raise LmfitError(f"{message} Write it as it was then, or fit the model again.", "mixed_types")
+
+
+class Weights(NamedTuple):
+    """`state` is for weights that are not the model's own, and so have learned from the new rows."""
+
+    node: Node
+    state: State | None = None
+
+    def of(self, frame: Frame, saved: State) -> Floats:
+        """NaN where a row has no weight that an interval could use."""
+        scope = Evaluator(frame, saved if self.state is None else self.state)
+        values = scope.numeric(self.node, scope.column(self.node)).values
+        return np.where(values > 0, values, np.nan)
+
+
+class Predicted(NamedTuple):
+    rows: Rows
+    predictions: Predictions
+    weights: Floats | float
 
 
 @dataclass(frozen=True, eq=False)
 class NewRows:
-    predictor: Predictor
+    model: Saved
     selector: Selector
     skip_unseen: bool
+    errors: bool
+    weights: Weights | None = None
 
-    def predict(self, frame: Frame, errors: bool) -> tuple[list[tuple[Rows, Floats, Floats | None]], Cautions]:
-        """The usable rows in pieces, each with its predictions and perhaps their errors."""
-        predictor = self.predictor
-        rows, counts = self.selector.rows(frame, predictor.precise)
-        rows, cautions = predictor.known(rows, self.skip_unseen)
-        found = [(piece, *predictor.predict(piece, errors)) for piece in rows.slices(predictor.design.width + 1)]
-        inestimable = sum(int(np.count_nonzero(np.isnan(predicted))) for _, predicted, _ in found)
-        return found, replace(cautions, counts=counts, inestimable=inestimable)
+    def __post_init__(self) -> None:
+        """What takes long is worked out here, once, and not by each worker that comes to need it."""
+        if isinstance(self.model, GroupPredictors):
+            self.model.prepare()
+        elif self.errors and not self.model.lacks_errors:
+            _ = self.model.std_errors
+
+    @cached_property
+    def _unfiltered(self) -> Selector:
+        return replace(self.selector, where=None)
+
+    def predict(self, whole: Frame) -> tuple[list[Predicted], Cautions]:
+        """The usable rows, in pieces."""
+        frame, model = self.selector.filtered(whole), self.model
+        families: Iterable[tuple[Family, Frame]]
+        if isinstance(model, GroupPredictors):
+            families, cautions = model.split(frame, self.skip_unseen)
+        else:
+            families, cautions = [(Family(model, model), frame)], Cautions()
+        filtered = whole.size - frame.size
+        found, cautions = [], cautions.merge(Cautions(counts=Counts(filtered, filtered)))
+        for (first, family), own in families:
+            rows, counts = replace(self._unfiltered, state=first.state).rows(own, first.coefficients.precise)
+            rows, unseen = first.known(rows, self.skip_unseen)
+            cautions = cautions.merge(Cautions(unseen, counts=counts))
+            weights = self.weights.of(own, first.state) if self.weights else None
+            for piece in rows.slices(first.encoder.dense_width):
+                predictions, doubts = family.predict(piece, self.errors)
+                chosen = 1.0 if weights is None else weights[slice(None) if piece.chosen is None else piece.chosen]
+                blank = np.isnan(predictions.mean)
+                weightless = int(np.count_nonzero(np.isnan(chosen) & ~blank))
+                cautions = cautions.merge(replace(doubts, inestimable=int(blank.sum()), weightless=weightless))
+                found.append(Predicted(piece, predictions, chosen))
+        return found, cautions

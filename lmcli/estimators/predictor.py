@@ -1,114 +1,159 @@
 """A model without its rows: all that is needed to encode new ones and predict from them."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.errors import ROW, RowError, counted, listed, quoted
+from lmcli.errors import ROW, RowError, listed, quoted
 from lmcli.estimators.estimate import Estimate
+from lmcli.formula import lags
 from lmcli.formula.design import Design
 from lmcli.formula.encode import Encoder
-from lmcli.formula.evaluate import references
+from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.scope import State
-from lmcli.formula.values import Factor
-from lmcli.linalg.compensated import Pair, matmul
+from lmcli.formula.terms import Formula
+from lmcli.formula.tree import Node
+from lmcli.formula.values import Factor, Numeric
+from lmcli.linalg.compensated import Pair, arithmetic, concatenate, negative
 from lmcli.linalg.covariance import Covariance
-from lmcli.linalg.distributions import t_critical
-from lmcli.linalg.fit import orthogonal, without_rounding
+from lmcli.linalg.fit import Fit, without_rounding
 from lmcli.linalg.triangle import norms
-from lmcli.readers.frame import Kind
-from lmcli.reports import Note
-from lmcli.sample.rows import Counts, Rows
+from lmcli.readers.frame import Frame, Kind
+from lmcli.sample.rows import Rows
+from lmcli.sample.sample import Sample
+lazy from lmcli.estimators.predictions import Cautions, Predictions, outside
+lazy from lmcli.linalg.estimable import orthogonal_rows
+lazy from lmcli.linalg.row_lengths import RowLengths
+
+# From this many columns, large factors are kept as codes. Below it, that does not repay loading scipy.sparse.
+_SPARSE_WIDTH = 40
+
+
+def column_names(nodes: Iterable[Node | None]) -> list[str]:
+    return list(dict.fromkeys(name.text for node in nodes if node for name, _ in references(node)))
+
+
+def absorbed_factors(formula: Formula) -> tuple[Node, ...]:
+    return tuple({node.label: node for term in formula.absorbed for node in term.factors}.values())
 
 
 @dataclass(frozen=True, eq=False)
-class Cautions:
-    """Counts of new rows that a prediction should not be trusted for."""
+class Inputs:
+    """How a model's rows were read and weighted, which holds for new rows too."""
 
-    unseen: Counter[str] = field(default_factory=Counter)
-    outside: Counter[str] = field(default_factory=Counter)
-    inestimable: int = 0
-    counts: Counts = field(default_factory=Counts)
-
-    def merge(self, later: Cautions) -> Cautions:
-        return Cautions(
-            self.unseen + later.unseen,
-            self.outside + later.outside,
-            self.inestimable + later.inestimable,
-            self.counts.merge(later.counts),
-        )
-
-    def notes(self) -> list[Note]:
-        def by_name(counts: Counter[str]) -> str:
-            return listed(f"{name} ({counted(count, 'row')})" for name, count in counts.items())
-
-        notes = [
-            Note("unseen_levels", f"No prediction for levels that the model has not seen: {by_name(self.unseen)}."),
-            Note("extrapolation", f"Values lie outside the range that was fitted: {by_name(self.outside)}."),
-            Note("not_estimable", f"No prediction for {counted(self.inestimable, 'row')} that aliased terms affect."),
-        ]
-        return [note for note, found in zip(notes, (self.unseen, self.outside, self.inestimable), strict=True) if found]
-
-
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    design: Design
-    state: State
     kinds: dict[str, Kind]
-    ranges: dict[str, tuple[float, float]]
-    # A row for each coefficient: a root of their covariance, then the estimate.
+    na: tuple[str, ...] = ()
+    weights: Node | None = None
+
+    @classmethod
+    def of(cls, sample: Sample) -> Inputs:
+        scan, selector = sample.runner.scan, sample.selector
+        return cls(scan.kinds, scan.source.reading.na, selector.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    # A row for each coefficient: a root of their covariance, then the estimate. `low` is kept where digits cancel.
     matrix: Pair
-    precise: bool
     # A row must be orthogonal to the first to have a prediction, and to the second to have an error.
     null_space: Floats
     undefined: Floats
     sigma: float
     df: int
-    se: str
+    # The type of covariance, if there is one.
+    se: str | None
     nobs: int
-    weights: str | None
-    na: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: Estimate, covariance: Covariance) -> Predictor:
-        fit, sample, formula = model.fit, model.sample, model.design.formula
-        scan = sample.runner.scan
-        step = np.zeros((fit.rank + 1, fit.rank + 1))
-        step[:-1, :-1] = np.nan_to_num(fit.sigma) * (
-            np.eye(fit.rank) if covariance.meat is None else _root(covariance.meat)
-        )
-        step[-1, -1] = -1.0
-        high, low = matmul(fit.transform, Pair(step)) if fit.cancels else (fit.transform.high @ step, 0.0)
-        undefined = np.zeros((fit.rank, 0)) if covariance.undefined is None else _root(covariance.undefined)
-        names = {name.text for node in formula.variables for name, _ in references(node)}
-        labels = {inner.label for node in formula.variables for inner in node.walk()}
-        predictors = {name.text for node in formula.variables[1:] for name, _ in references(node)}
+    def of(cls, fit: Fit, covariance: Covariance) -> Coefficients:
+        parts = fit.transform.at(slice(-1)) if fit.cancels else Pair(fit.transform.high[:-1])
+        root = parts.at((slice(None), slice(-1)))
+        if covariance.meat is not None or fit.cancels:
+            step = Pair(np.nan_to_num(fit.sigma) * _root(covariance.meat, fit.rank))
+            root = arithmetic(fit.cancels).matmul(root, step) if fit.rank else root
+        else:
+            root = Pair(np.nan_to_num(fit.sigma) * root.high)
+        high, low = concatenate([root, negative(parts.at((slice(None), slice(-1, None))))], axis=1)
+        undefined = np.zeros((fit.rank, 0)) if covariance.undefined is None else _root(covariance.undefined, fit.rank)
         return cls(
-            design=model.design,
-            state={label: learned for label, learned in sample.selector.state.items() if label in labels},
-            kinds={name: kind for name, kind in scan.kinds.items() if name in names},
-            ranges={name: found[:2] for name, found in sample.extents.items() if name in predictors},
-            matrix=Pair(high[:-1] + 0.0, np.asarray(low)[:-1] + 0.0 if fit.cancels else 0.0),
-            precise=fit.cancels,
+            matrix=Pair(high + 0.0, low + 0.0 if fit.cancels else 0.0),
             null_space=fit.null_space,
             undefined=without_rounding(fit.inverse @ undefined[:, norms(undefined) > 0.5], fit.lengths[:-1]),
             sigma=fit.sigma,
             df=covariance.df,
             se=covariance.type,
             nobs=fit.rows,
-            weights=sample.selector.weights_text,
-            na=scan.source.reading.na,
         )
 
-    @cached_property
-    def _encoder(self) -> Encoder:
-        return Encoder(self.design)
+    @property
+    def precise(self) -> bool:
+        return isinstance(self.matrix.low, np.ndarray)
 
-    def known(self, rows: Rows, skip_unseen: bool) -> tuple[Rows, Cautions]:
-        """The rows whose levels the model has seen."""
+
+def _root(gram: Floats | None, size: int) -> Floats:
+    if gram is None:
+        return np.eye(size)
+    values, vectors = np.linalg.eigh(gram)
+    root: Floats = vectors * np.sqrt(values.clip(min=0))
+    return root
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    design: Design
+    state: State
+    inputs: Inputs
+    ranges: dict[str, tuple[float, float]]
+    # Deferred, because a root of a wide covariance is slow, and most fits never predict.
+    solution: Callable[[], Coefficients]
+
+    @classmethod
+    def of(cls, model: Estimate, covariance: Covariance) -> Predictor:
+        return cls._of(model.sample, model.design, partial(Coefficients.of, model.fit, covariance))
+
+    @classmethod
+    def without_errors(cls, sample: Sample, design: Design, estimates: Floats) -> Predictor:
+        """For estimates that have no covariance, such as the lasso's."""
+        none = np.zeros((design.width, 0))
+        solution = partial(Coefficients, Pair(estimates[:, None]), none, none, np.nan, 0, None, sample.counts.used)
+        return cls._of(sample, design, solution)
+
+    @classmethod
+    def _of(cls, sample: Sample, design: Design, solution: Callable[[], Coefficients]) -> Predictor:
+        own = column_names(design.formula.equation_variables[1:])
+        ranges = {name: found[:2] for name, found in sample.extents.items() if name in own}
+        return cls(design, sample.selector.state, Inputs.of(sample), ranges, solution)
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        return self.solution()
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.design, sparse=self.design.width >= _SPARSE_WIDTH)
+
+    @cached_property
+    def _for_blocks(self) -> Pair:
+        """The coefficients' matrix, with a row of zeros for a block's response."""
+        return self.coefficients.matrix.each(lambda part: np.pad(part, ((0, 1), (0, 0))))
+
+    @cached_property
+    def std_errors(self) -> RowLengths:
+        root, found = self._for_blocks.at((slice(None), slice(-1))), self.coefficients
+        return RowLengths.of(root, self.encoder.codings, found.precise, np.nan_to_num(found.sigma) or 1.0)
+
+    @property
+    def lacks_errors(self) -> str | None:
+        """Why its predictions have no standard errors, if they have none."""
+        return None if self.coefficients.se else "the model has no covariance"
+
+    def known(self, rows: Rows, skip_unseen: bool) -> tuple[Rows, Counter[str]]:
+        """The rows whose levels the model has seen, and how many each factor cost."""
         unseen: Counter[str] = Counter()
         keep = np.ones(rows.size, dtype=bool)
         for label, coding in self.design.factors.items():
@@ -116,51 +161,44 @@ class Predictor:
             if isinstance(value, Factor) and (new := coding.codes(value) < 0).any():
                 if not skip_unseen:
                     row = int(new.argmax())
-                    level = quoted(value.labels.names[value.labels.codes[row]].as_py())
-                    raise RowError(
-                        f"{label} has the level {level} in {ROW}, which the model has not seen. It knows "
-                        f"{listed(coding.levels or ())}. To go on without such rows, use --unseen missing.",
-                        "unseen_level",
-                        int(rows.positions[row]),
-                    )
+                    level = value.labels.names[value.labels.codes[row]].as_py()
+                    raise unseen_level(label, level, coding.levels or (), int(rows.positions[row]))
                 unseen[label] = int(new.sum())
                 keep &= ~new
-        rows = rows.where(keep)
-        outside: Counter[str] = Counter()
-        for name, (low, high) in self.ranges.items():
-            values = rows.column(name)
-            outside[name] = int(np.count_nonzero((values < low) | (values > high)))
-        return rows, Cautions(unseen, +outside)
+        return rows.where(keep), unseen
 
-    def predict(self, rows: Rows, errors: bool) -> tuple[Floats, Floats | None]:
-        """Predictions, and the standard errors of their means. NaN where the model cannot say."""
-        block = self._encoder.block(rows.values, rows.size, None, self.precise)
-        columns = slice(None) if errors else slice(-1, None)
-        high, low = (
-            np.pad(np.broadcast_to(part, self.matrix.high.shape), ((0, 1), (0, 0)))[:, columns] for part in self.matrix
-        )
-        product, x = block.times(Pair(high, low), self.precise), block.values[:, :-1]
-        predicted = product[:, -1] + self._encoder.offset(rows.values)
-        if self.null_space.size:
-            predicted[~orthogonal(x, self.null_space)] = np.nan
-        if not errors:
-            return predicted, None
-        scale = self.sigma or 1.0
-        spread = product[:, :-1] / scale
-        std_error = scale * np.sqrt(np.einsum("ij,ij->i", spread, spread))
-        std_error[np.isnan(predicted) | ~orthogonal(x, self.undefined)] = np.nan
-        return predicted, std_error
+    def predict(self, rows: Rows, errors: bool) -> tuple[Predictions, Cautions]:
+        """For rows that are `known`. Their standard errors are NaN unless `errors` are asked for."""
+        found = self.coefficients
+        block = self.encoder.block(rows.values, rows.size, None, found.precise)
+        estimates = self._for_blocks.at((slice(None), slice(-1, None)))
+        mean = block.times(estimates, found.precise)[:, 0] + self.encoder.offset(rows.values)
+        mean[~orthogonal_rows(block, found.null_space)] = np.nan
+        std_error = self.std_errors(block) if errors and not self.lacks_errors else np.full(rows.size, np.nan)
+        if errors:
+            std_error[np.isnan(mean) | ~orthogonal_rows(block, found.undefined) | np.isnan(found.sigma)] = np.nan
+        beyond = outside({name: rows.column(name) for name in self.ranges}, self.ranges)
+        return Predictions(mean, std_error, found.sigma, found.df), Cautions(outside=beyond)
 
-    def weight_notes(self) -> list[Note]:
-        message = f"The model was weighted by {self.weights}. Prediction intervals are for rows of weight 1."
-        return [Note("unit_weights", message)] if self.weights else []
-
-    def margin(self, std_error: Floats, level: float, of_new_rows: bool) -> Floats:
-        """Half the width of a confidence interval for the mean, or of a prediction interval."""
-        return t_critical(level, self.df) * (np.hypot(std_error, self.sigma) if of_new_rows else std_error)
+    def at(self, frame: Frame) -> Predictions:
+        """For made-up rows, such as the grid of a plot. A row that cannot be encoded gives NaN, and no error."""
+        nodes, found = self.design.formula.equation_variables[1:], self.coefficients
+        frame = lags.held_constant(frame, nodes)
+        scope = Evaluator(frame, self.state, found.precise)
+        values = {node.label: scope.column(node) for node in nodes}
+        numbers = (value.values for value in values.values() if isinstance(value, Numeric))
+        usable = np.isfinite(np.column_stack([np.zeros(frame.size), *numbers])).all(axis=1)
+        rows, _ = self.known(Rows(frame, frame.size, values, {}).where(usable), skip_unseen=True)
+        mean, std_error = np.full((2, frame.size), np.nan)
+        for piece in rows.slices(self.encoder.dense_width):
+            (mean[piece.positions], std_error[piece.positions], _, _), _ = self.predict(piece, errors=True)
+        return Predictions(mean, std_error, found.sigma, found.df)
 
 
-def _root(gram: Floats) -> Floats:
-    values, vectors = np.linalg.eigh(gram)
-    root: Floats = vectors * np.sqrt(values.clip(min=0))
-    return root
+def unseen_level(label: str, level: Any, known: Iterable[str], position: int) -> RowError:
+    return RowError(
+        f"{label} has the level {quoted(str(level))} in {ROW}, which the model has not seen. It knows "
+        f"{listed(known)}. To go on without such rows, use --unseen missing.",
+        "unseen_level",
+        position,
+    )
