@@ -72,7 +72,9 @@ def small_parts(monkeypatch):
     def shrink(part_bytes=256):
         monkeypatch.setattr("lmcli.readers.delimited.file.PART_BYTES", part_bytes)
         monkeypatch.setattr("lmcli.readers.delimited.file._HEAD_BYTES", 128)
-        monkeypatch.setattr("lmcli.readers.parquet.BATCH_ROWS", max(1, part_bytes // 32))
+        monkeypatch.setattr("lmcli.readers.typed.file.BATCH_ROWS", max(1, part_bytes // 32))
+        monkeypatch.setattr("lmcli.readers.jsonl.file.PART_BYTES", part_bytes)
+        monkeypatch.setattr("lmcli.readers.jsonl.file._HEAD_BYTES", 128)
         monkeypatch.setattr("lmcli.engine.spill.MEMORY_BUDGET", 8 * part_bytes)
 
     return shrink

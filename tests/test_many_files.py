@@ -80,4 +80,4 @@ def test_a_parquet_part_of_another_type_is_named(lmfit):
 
 def test_refusals(lmfit):
     assert "twice" in lmfit.error(write("data/a.csv", DATA), "data", FORMULA)
-    assert "no files" in lmfit.error(write("other/a.txt", "").parent, FORMULA)
+    assert "no data files" in lmfit.error(write("other/a.txt", "").parent, FORMULA)

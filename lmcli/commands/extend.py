@@ -18,9 +18,9 @@ from lmcli.engine.runner import Runner
 from lmcli.engine.summaries import Summary, merged
 from lmcli.errors import LmfitError, listed
 from lmcli.options import ROW_FORMATS
-from lmcli.readers.frame import Frame
+from lmcli.readers.frame import Frame, common_type
 from lmcli.readers.part import Part
-from lmcli.readers.passthrough import Passthrough, common_type
+from lmcli.readers.passthrough import Passthrough
 from lmcli.readers.scan import Reread
 from lmcli.render.destination import Destination
 from lmcli.render.rows import RowFormat

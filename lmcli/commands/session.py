@@ -37,8 +37,8 @@ class Session(NamedTuple):
 @contextmanager
 def opened(given: Input, wanted: Sequence[str]) -> Iterator[Session]:
     with ExitStack() as cleanup, np.errstate(all="ignore"):
-        source = Source.open(list(map(str, given.sources)), wanted, given.reading, cleanup)
-        refuse_overwriting([origin.given for origin in source.origins], given.outputs)
+        source = Source.open(given.sources, wanted, given.reading, cleanup)
+        refuse_overwriting([origin.given for origin in source.origins if origin.given], given.outputs)
         if given.scheduler and any(origin.spool for origin in source.origins):
             raise LmfitError("--scheduler needs files that its workers can open, and cannot read a pipe.", "scheduler")
         progress = cleanup.enter_context(progress_bar(given.progress))

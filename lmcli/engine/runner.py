@@ -219,6 +219,7 @@ class Runner:
             starts.append(rows)
             try:
                 outcomes = future.result()
+                self.scan.source.refuse_changed(part.file)
             except RowError as error:
                 raise error.at(Place(rows, files).row(error.position)) from None
             except FormatMismatch as mismatch:

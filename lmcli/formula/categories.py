@@ -138,7 +138,9 @@ def _as_numeric(call: Call) -> Numeric:
     value = call.scope.evaluate(call["x"])
     if isinstance(value, Numeric):
         return replace(value, kind="number")
-    if call.learned is None:
+    if call["x"].kind == "name" and (codes := call.scope.stored(call["x"].text).values) is not None:
+        values = codes
+    elif call.learned is None:
         values = value.labels.lookup(plain_numbers(value.labels.names), np.nan)
     else:
         positions = level_positions(value.labels, call.learned)

@@ -1,7 +1,7 @@
 """Evaluates a tree on a frame. Only the functions listed here exist."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from lmcli.formula.parser import COMPARISONS
 from lmcli.formula.scope import NAMED_CONSTANTS, Call, Function, Scope
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric, Value
-from lmcli.readers.frame import Labels, Need
+from lmcli.readers.frame import Labels, Need, as_printed
 from lmcli.readers.labels import value_labels
 
 FUNCTIONS: dict[str, Function] = {
@@ -38,6 +38,9 @@ def function_of(node: Node) -> Function:
 
 @dataclass(frozen=True, eq=False)
 class Evaluator(Scope):
+    # Inside a comparison, a float32 column is the decimals that it prints as.
+    comparing: bool = False
+
     def evaluate(self, node: Node) -> Value:
         match node.kind:
             case "name":
@@ -55,7 +58,8 @@ class Evaluator(Scope):
                 return operators.unary(node.text, self.numeric(node.args[0]))
             case "call":
                 function = function_of(node)
-                return function.apply(Call(node, function.parameters, self))
+                scope = replace(self, comparing=True) if node.is_call("cut") else self
+                return function.apply(Call(node, function.parameters, scope))
             case "chain":
                 return self._chain(node)
             case "index":
@@ -66,17 +70,18 @@ class Evaluator(Scope):
         if name not in self.frame.columns:
             return Numeric(np.array([NAMED_CONSTANTS[name]]), kind="number" if name == "pi" else "logical")
         column = self.stored(name)
-        if column.values is not None:
+        if column.values is not None and column.kind != "text":
+            values = as_printed(column.values) if column.float32 and self.comparing else column.values
             offsets = column.utc_offsets
-            return Numeric(column.values, column.missing(), column.kind, finite=column.finite, utc_offsets=offsets)
+            return Numeric(values, column.missing(), column.kind, finite=column.finite, utc_offsets=offsets)
         assert column.labels is not None
         return Factor(column.labels, column.kind)
 
     def _chain(self, node: Node) -> Numeric:
         if node.is_chain(*COMPARISONS):
-            return comparisons.compare(self, node)
+            return comparisons.compare(replace(self, comparing=True), node)
         if "%in%" in node.tags:
-            return comparisons.member(self, node)
+            return comparisons.member(replace(self, comparing=True), node)
         if node.is_chain(":", "~"):
             raise node.error(f"{node.tags[0]} has no meaning here. To multiply, write *.")
         result = self.numeric(node.args[0])

@@ -26,6 +26,23 @@ def codes_of(indices: Arrow) -> Integers:
     return codes
 
 
+def as_printed(values: Floats) -> Floats:
+    """Single-precision values as the shortest decimals that stand for them: 0.2, and not 0.20000000298."""
+    single = values.astype(np.float32)
+    return np.where(single == values, pa.array(single).cast(pa.string()).cast(pa.float64()).to_numpy(), values)
+
+
+def common_type(a: Any, b: Any) -> Any:
+    """An Arrow type that holds the values of both."""
+    if a == b:
+        return a
+    try:
+        unified = pa.unify_schemas([pa.schema([("", a)]), pa.schema([("", b)])], promote_options="permissive")
+        return unified.types[0]
+    except pa.ArrowException:
+        return pa.string()
+
+
 @dataclass(frozen=True, eq=False)
 class Need:
     """What a column is read for. Text always gives labels; other kinds give either or both."""
@@ -121,7 +138,10 @@ JOINER = "\0"
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`values` are NaN where missing. `finite` promises that none is missing or infinite."""
+    """`values` are NaN where missing. `finite` promises that none is missing or infinite.
+
+    Text has values only if it is the labels of numeric codes, as in a Stata file.
+    """
 
     kind: Kind
     values: Floats | None = None
@@ -132,6 +152,8 @@ class Column:
     total: float = 0.0
     # For timestamps with a zone: the seconds to add to each value to get its local clock.
     utc_offsets: Floats | None = None
+    # Whether it was stored in single precision, and so compares as the decimals that it prints as.
+    float32: bool = False
 
     def missing(self) -> Mask | None:
         if self.finite:
@@ -152,11 +174,12 @@ class Column:
         labels = [piece.labels for piece in pieces if piece.labels is not None]
         return cls(
             pieces[0].kind,
-            np.concatenate(values) if values else None,
+            np.concatenate(values) if len(values) == len(pieces) else None,
             Labels.concatenate(labels) if labels else None,
             all(piece.finite for piece in pieces),
             any(piece.assumed_na for piece in pieces),
             utc_offsets=_joined_offsets(pieces),
+            float32=any(piece.float32 for piece in pieces),
         )
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from lmcli.errors import LmfitError
 from lmcli.readers.cells.shapes import binary_array, bytes_of
 from lmcli.readers.delimited.part import CsvPart
-from lmcli.readers.frame import Arrow
+from lmcli.readers.frame import Arrow, common_type
 from lmcli.readers.header import ENCODING_ADVICE, Header, undecodable
 from lmcli.readers.part import Part
 from lmcli.readers.source import Source
@@ -60,7 +60,7 @@ class Passthrough:
     @property
     def schema(self) -> Any:
         if any(map(undecodable, self.names)):
-            raise LmfitError(f"The header is not UTF-8, which this output needs. {ENCODING_ADVICE}")
+            raise LmfitError(f"The header is not UTF-8, which this output needs. {ENCODING_ADVICE}", "encoding")
         return pa.schema(zip(_distinct(self.names), self.types, strict=True))
 
     def _cells(self, part: Part) -> list[Arrow]:
@@ -80,12 +80,11 @@ class Passthrough:
                     cells = pc.if_else(pc.is_in(cells, _MISSING), None, cells)
                 columns.append(pa.nulls(len(cells), type) if cells.null_count == len(cells) else cells.cast(type))
             except pa.ArrowInvalid, pa.ArrowNotImplementedError:
-                cause = (
-                    f"is not UTF-8. {ENCODING_ADVICE}"
-                    if cells.type == pa.binary()
-                    else f"does not fit the type {type}."
-                )
-                raise LmfitError(f"Column {name} of {part.file} {cause}") from None
+                if cells.type == pa.binary():
+                    message = f"Column {name} of {part.file} is not UTF-8. {ENCODING_ADVICE}"
+                    raise LmfitError(message, "encoding") from None
+                message = f"Column {name} of {part.file} does not fit the type {type}. Save the parts with one type."
+                raise LmfitError(message, "mixed_types") from None
         return columns
 
     def lines(self, part: Part, separator: bytes) -> Arrow | None:
@@ -135,13 +134,3 @@ def _shapes(cells: Arrow) -> Arrow:
     leading = (offsets[:-1] + (codes.take(offsets[:-1]) == ord("-"))).clip(max=len(data) - 1)
     shaped[leading] = codes[leading]
     return binary_array(offsets, shaped.tobytes()).unique()
-
-
-def common_type(a: Any, b: Any) -> Any:
-    if a == b:
-        return a
-    try:
-        unified = pa.unify_schemas([pa.schema([("", a)]), pa.schema([("", b)])], promote_options="permissive")
-        return unified.types[0]
-    except pa.ArrowException:
-        return pa.string()

@@ -2,24 +2,75 @@
 
 import os
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from pathlib import Path, PurePath
+from typing import NoReturn
 from urllib.parse import unquote
+lazy import glob
 
 from lmcli.errors import LmfitError
-from lmcli.readers.streams import COMPRESSIONS
+from lmcli.options import ArrowStream
+from lmcli.readers import endings
+from lmcli.readers.streams import PARQUET_START
 
-_DATA_ENDINGS = (".csv", ".tsv", ".parquet", ".pq")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Table formats whose log says which files are current: what marks one, and how polars reads it.
+_LOGGED_TABLES = {
+    "a Delta Lake": ("_delta_log", "scan_delta"),
+    "an Iceberg": ("metadata/*.metadata.json*", "scan_iceberg"),
+    "a Hudi": (".hoodie", ""),
+}
 
 
-def _is_data(path: Path) -> bool:
-    plain = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
-    return plain.suffix.lower() in _DATA_ENDINGS
+def _raise(error: OSError) -> NoReturn:
+    raise LmfitError(f"Cannot read {error.filename}: {error.strerror}.", "unreadable")
 
 
-def _raise(error: OSError) -> None:
-    raise LmfitError(f"Cannot read {error.filename}: {error.strerror}.")
+def _refuse_logged_tables(folders: Iterable[Path]) -> None:
+    """Such a table keeps the files that it has deleted or compacted, so its rows would count twice."""
+    absolute = {Path(os.path.abspath(folder)) for folder in folders}
+    for folder in sorted({*(folder, *folder.parents) for folder in absolute}):
+        for format, (mark, function) in _LOGGED_TABLES.items():
+            if any(folder.glob(mark)):
+                example = f", as with polars: pl.{function}(table).sink_parquet(file)" if function else ""
+                raise LmfitError(
+                    f"{folder} is {format} table, whose files also hold rows that were deleted or replaced. "
+                    f"Export its current rows to Parquet in another folder{example}.",
+                    "table_format",
+                )
+
+
+def _is_part(path: Path) -> bool:
+    ending, compression = endings.endings(path.name)
+    if ending in endings.PARTS or (compression and not ending):
+        return True
+    try:
+        with open(path, "rb") as file:
+            if re.match(PARQUET_START, file.read(5)):
+                return True
+    except OSError as error:
+        _raise(error)
+    if ending in endings.UNREADABLE:
+        message = f"{path} looks like data, but lmfit cannot read {ending} files."
+        raise LmfitError(f"{message} Unpack or convert it, or name only the files to read.", "unsupported_format")
+    return False
+
+
+def _refuse_copies(parts: Sequence[Path]) -> None:
+    """A table often lies beside itself in another format, or beside the archive that it came in."""
+    archives = [path for path in parts if endings.endings(path.name) == ("", ".zip")]
+    loose = [path for path in parts if path.suffix.lower() != ".zip"]
+    pairs = [(loose[0], archives[0])] if archives and loose else []
+    seen: dict[Path, Path] = {}
+    for path in parts:
+        ending, compression = endings.endings(path.name)
+        known = (ending if ending in (*endings.PARTS, *endings.DOCUMENTS) else "") + (compression or "")
+        if (twin := seen.setdefault(path.parent / path.name[: len(path.name) - len(known)], path)) != path:
+            pairs.append((twin, path))
+    for first, second in pairs:
+        message = f"{first} and {second} may hold the same rows, which would count twice."
+        raise LmfitError(f"{message} Name the files to read, in place of their folder.", "given_twice")
 
 
 def _in_folder(folder: str) -> tuple[list[Path], list[Path]]:
@@ -27,12 +78,16 @@ def _in_folder(folder: str) -> tuple[list[Path], list[Path]]:
     found = []
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
         folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
-        found += [Path(parent, name) for name in files if not name.startswith((".", "_"))]
-    found.sort(key=_natural)
-    data = [path for path in found if _is_data(path)]
+        # Excel's lock on an open workbook starts with ~$.
+        found += [Path(parent, name) for name in files if not name.startswith((".", "_", "~$"))]
+    found = sorted(filter(lambda path: path.is_file() or not path.exists(), found), key=_natural)
+    _refuse_logged_tables({Path(folder), *(path.parent for path in found)})
+    data = list(filter(_is_part, found)) or [p for p in found if endings.endings(p.name)[0] in endings.DOCUMENTS]
     if not data:
-        raise LmfitError(f"The folder {folder} has no files that end in {', '.join(_DATA_ENDINGS)}.")
-    return data, [path for path in found if not _is_data(path)]
+        message = f"The folder {folder} has no data files, such as ones that end in .csv or .parquet."
+        raise LmfitError(f"{message} To read files of other names, give their paths.", "no_file")
+    _refuse_copies(data)
+    return data, sorted(set(found) - set(data), key=_natural)
 
 
 def _natural(path: Path) -> list[tuple[str | int, ...]]:
@@ -40,25 +95,43 @@ def _natural(path: Path) -> list[tuple[str | int, ...]]:
     return [tuple(int(t) if i % 2 else t for i, t in enumerate(re.split("([0-9]+)", part))) for part in path.parts]
 
 
-def _constants(path: Path, root: Path) -> dict[str, str]:
-    folders = (name.partition("=") for name in path.parent.relative_to(root).parts)
+def shared_root(paths: Iterable[PurePath]) -> tuple[str, ...]:
+    """The leading parts that all paths have. On two drives there are none."""
+    levels = zip(*(path.parts for path in paths), strict=False)
+    return tuple(names[0] for names in takewhile(lambda names: len(set(map(os.path.normcase, names))) == 1, levels))
+
+
+def _constants(path: Path, root: tuple[str, ...]) -> dict[str, str]:
+    folders = (name.partition("=") for name in path.parent.parts[len(root) :])
     return {unquote(key): "" if text == _HIVE_NULL else unquote(text) for key, equals, text in folders if equals}
 
 
-def expand(paths: Sequence[str]) -> tuple[list[tuple[str, dict[str, str]]], list[str]]:
-    """Each file with its key=value folders, and the files in folders that were passed over."""
-    files: list[tuple[str, dict[str, str]]] = []
+def _matches(path: str) -> list[str]:
+    """Wildcards are expanded here, since Windows' shells and Python callers leave them as they are."""
+    if os.path.lexists(path) or not re.search(r"[*?[]", path):
+        return [path]
+    return sorted(glob.glob(path, recursive=True), key=lambda match: _natural(Path(match))) or [path]
+
+
+def expand(given: Sequence[str | ArrowStream]) -> tuple[list[tuple[str | ArrowStream, dict[str, str]]], list[str]]:
+    """Each file or table with its key=value folders, and the files in folders that were passed over."""
+    inputs = [*(_matches(each) if isinstance(each, str) else [each]) for each in given]
+    paths = [each for each in inputs if isinstance(each, str)]
+    root = shared_root(Path(os.path.abspath(path)) for path in paths)
+    if len(paths) > 1:
+        _refuse_logged_tables({Path(path).parent for path in paths if path != "-"})
+    files: list[tuple[str | ArrowStream, dict[str, str]]] = []
     passed_over: list[str] = []
-    shared = Path(os.path.commonpath([os.path.abspath(path) for path in paths]))
-    for path in paths:
-        data, others = _in_folder(path) if path != "-" and os.path.isdir(path) else (None, [])
-        passed_over += map(str, others)
-        for file in [path] if data is None else map(str, data):
-            absolute = Path(os.path.abspath(file))
-            files.append((file, {} if absolute == shared else _constants(absolute, shared)))
     seen: set[str] = set()
-    for file, _ in files:
-        if (real := os.path.realpath(file)) in seen:
-            raise LmfitError(f"{file} is given twice, so its rows would count twice. Give it once.")
-        seen.add(real)
+    for each in inputs:
+        if not isinstance(each, str):
+            files.append((each, {}))
+            continue
+        data, others = _in_folder(each) if each != "-" and os.path.isdir(each) else ([each], [])
+        passed_over += map(str, others)
+        for file in map(str, data):
+            if (real := os.path.realpath(file)) in seen:
+                raise LmfitError(f"{file} is given twice, so its rows would count twice. Give it once.", "given_twice")
+            seen.add(real)
+            files.append((file, _constants(Path(os.path.abspath(file)), root)))
     return files, passed_over

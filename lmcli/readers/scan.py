@@ -47,6 +47,7 @@ class Scan:
         positions, constants = source.locate(needs, 0, first.header)
         samples = {name: _folder_values(source, name) for name in constants} | first.first_cells(positions)
         stored = {name: first.kind(name, position) for name, position in positions.items()}
+        stored |= {name: source.later_kind(name) for name in positions if not (stored[name] or name in samples)}
         known = candidates(reading, first.continental)
         undecided = cls(source, Decoder(needs, na=reading.na), {})
         formats = {}
@@ -126,13 +127,17 @@ class Scan:
         done, total = 0, sum(sizes)
         for index, (origin, size) in enumerate(zip(source.origins, sizes, strict=True)):
             file = source.file(index)
+            if not file.header.names:
+                continue
             positions, constants = source.locate(self.decoder.needs, index, file.header)
             self._match_kinds(file, origin.name, positions)
             for part in file.parts(positions, self.decoder, every_column):
                 progress = (done + size * part.progress) / total if total and part.progress else None
+                notes = (*file.notes, *part.notes)
                 yield replace(
-                    part, file=origin.name, progress=progress, constants=tuple(constants.items()), notes=file.notes
+                    part, file=origin.name, progress=progress, constants=tuple(constants.items()), notes=notes
                 )
+            origin.refuse_changed()
             done += size
 
     def _match_kinds(self, file: Reader, file_name: str, positions: dict[str, int]) -> None:

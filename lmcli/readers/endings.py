@@ -1,0 +1,25 @@
+"""What the ending of a file's name says of it."""
+
+from pathlib import PurePath
+
+COMPRESSIONS = (".gz", ".gzip", ".bz2", ".zst", ".xz", ".zip")
+PARQUET = (".parquet", ".pq")
+ARROW = (".arrow", ".arrows", ".feather", ".ipc")
+STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
+JSON = (".jsonl", ".ndjson", ".json")
+# What counts in a folder. Documents count only when there are no parts, since they often describe the data.
+PARTS = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET, *ARROW, *STATISTICAL)
+DOCUMENTS = (".json", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# Data that cannot be read, and must not be left out of a folder either.
+UNREADABLE = (
+    ".7z", ".avro", ".br", ".deflate", ".lz", ".lz4", ".lzma", ".lzo", ".orc", ".rar", ".snappy", ".sz", ".tar",
+    ".tgz", ".z", ".zstd",
+)  # fmt: skip
+
+
+def endings(name: str) -> tuple[str, str | None]:
+    """The ending that tells of the content, and the one after it, if any, that tells of its compression."""
+    path = PurePath(name.lower())
+    if path.suffix in COMPRESSIONS:
+        return PurePath(path.stem).suffix, path.suffix
+    return path.suffix, None
