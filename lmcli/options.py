@@ -33,6 +33,7 @@ class Reading:
     no_header: bool = False
     escape: str | None = None
     first_year: int | None = None
+    totals: str | None = None
     sheet: str | None = None
 
 

@@ -162,7 +162,7 @@ def test_standard_input_is_read_again_after_a_late_surprise(lmfit, sizes):
     assert_close(lmfit.json(FORMULA, stdin=text(rows, separator=";", cell=comma).encode()), numbers_of(expected))
 
 
-@pytest.mark.parametrize("spelling", ["NA", "NaN", "nan", "n/a", "#N/A", "NULL", "None", ".", " ", "  NA", '""'])
+@pytest.mark.parametrize("spelling", ["NA", "NaN", "nan", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "NULL", "None", ".", " ", "  NA", '""'])
 def test_missing_numbers(lmfit, sizes, spelling):
     gaps = {2, 30, 31, 58}
     found = assert_same(lmfit, text(changed(1, lambda _: spelling, gaps)), clean=text(changed(1, lambda _: "", gaps)))
@@ -188,7 +188,10 @@ def test_namibia(lmfit, sizes):
     assert "Namibia" in lmfit.error(path, FORMULA)
     assert lmfit.json(path, FORMULA, "--na", "")["coefficients"][2]["term"] == "cityNA"
     assert lmfit.json(path, FORMULA, "--na", "NA")["rows"]["dropped"] == sum(row[2] == "Malmö" for row in ROWS)
-    assert lmfit.json(path, "price ~ size", "--cluster", "city")["covariance"]["df"] == 1
+    for use in (["--cluster", "city"], ["--by", "city"], ["--where", 'city != "FR"']):
+        assert "Namibia" in lmfit.error(path, "price ~ size", *use)
+    assert "Namibia" in lmfit.error(path, "price ~ size | city")
+    assert lmfit.json(path, "price ~ size", "--cluster", "city", "--na", "")["covariance"]["df"] == 2
 
 
 @pytest.mark.parametrize("spellings", ["TRUE FALSE", "True False", "true false", "T F"])
@@ -219,7 +222,7 @@ def dated(values, written):
 def test_dates_that_the_last_row_settles(lmfit, sizes, format):
     clean = dated(DAYS, lambda day: (day - date(1970, 1, 1)).days)
     found = assert_same(lmfit, dated(DAYS, lambda day: day.strftime(format)), clean=clean, formula="price ~ day")
-    assert note_codes(found) == ["date_as_number"]
+    assert note_codes(found) == ["two_digit_years"] * ("%y" in format) + ["date_as_number"]
 
 
 @pytest.mark.parametrize(
@@ -246,7 +249,7 @@ def whole_thousands(mark):
 
 STOPS = {
     "stray text": (text(changed(1, lambda _: "?", {56})), ["size", '"?"', "row 57", "--na", "factor(size)"]),
-    "stray text in the response": (text(changed(0, lambda _: "#DIV/0!", {56})), ["price", "#DIV/0!", "row 57"]),
+    "stray text in the response": (text(changed(0, lambda _: "n.d.", {56})), ["price", "n.d.", "row 57"]),
     "1,234": (text(whole_thousands(","), separator="\t"), ["price", "--decimal", "--thousands"]),
     "1.234 beside decimal commas": (
         text([[a, comma(b), c] for a, b, c in whole_thousands(".")], separator=";"),
@@ -254,7 +257,6 @@ STOPS = {
     ),
     "mixed decimal marks": (text(changed(1, comma, {55}), separator="\t"), ["size", "more than one way", "row 56"]),
     "units in cells": (text(changed(1, "{} kg".format)), ["size", "unit", "kg"]),
-    "a units row": (text([["EUR", "m2", ""], *ROWS]), ["EUR", "row 1", "units"]),
     "ids": (text([[a, b, f"id{i}"] for i, (a, b, _) in enumerate(ROWS)]), ["city", "60 different", "factor(city)"]),
     "a date that does not exist": (
         text(changed(2, lambda cell: "2023-02-30" if cell == "Oslo" else "2023-02-27")),
@@ -307,7 +309,7 @@ def test_a_last_row_named_total_that_is_no_sum_stays(lmfit, sizes):
 
 def test_a_total_above_a_footnote(lmfit, sizes):
     found = lmfit.json(write("d.csv", text([*ROWS, [TOTAL, "1", "Total"], ["", "", "Source: a survey"]])), FORMULA)
-    assert (found["rows"]["used"], note_codes(found)) == (60, ["total_row", "rows_dropped"])
+    assert (found["rows"]["used"], note_codes(found)) == (60, ["lines_skipped", "total_row"])
 
 
 def test_dates_in_where_are_never_compared_as_something_else(lmfit):

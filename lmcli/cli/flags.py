@@ -147,6 +147,7 @@ common = together(
     _reading("--na", metavar="TEXT", multiple=True, help="A spelling of missing values. Repeatable."),
     _reading("--date-format", metavar="FMT", help="How dates are written, as in %d/%m/%Y."),
     _reading("--first-year", type=int, metavar="YYYY", help="The earliest year that two digits can mean."),
+    _reading("--totals", metavar="keep|drop", help="What to do with rows that may be totals or means."),
     _reading("--sheet", metavar="NAME", help="The sheet of a workbook."),
     _running("-q", "--quiet", is_flag=True, help="No notes and no progress bar."),
     _running("--threads", type=int, metavar="N", help="Threads to use. Default: one for each core."),

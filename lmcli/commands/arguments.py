@@ -115,7 +115,8 @@ class Arguments:
             decimal=self.choice("decimal", ".,"),
             encoding=self._encoding(),
             skip=self.whole("skip", 0),
-            first_year=self.whole("first_year", 1, 9900),
+            first_year=self.whole("first_year", 1000, 9900),
+            totals=self.choice("totals", ("keep", "drop")),
         )
         if mark := reading.thousands:
             invalid = len(mark) > 1 or mark.isalnum() or mark in '+-"'

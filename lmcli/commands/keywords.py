@@ -23,6 +23,7 @@ class InputKeywords(TypedDict, total=False):
     no_header: bool
     escape: str
     first_year: int
+    totals: str
     sheet: str
     threads: int
     scheduler: str

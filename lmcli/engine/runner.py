@@ -25,6 +25,7 @@ from lmcli.readers.frame import Frame
 from lmcli.readers.part import Part
 from lmcli.readers.scan import Scan
 from lmcli.readers.survey import Survey
+from lmcli.readers.totals.labels import UnjudgedLabel
 from lmcli.reports import Note
 
 # Up to this many rows, one more pass is too cheap to matter.
@@ -222,8 +223,8 @@ class Runner:
                 self.scan.source.refuse_changed(part.file)
             except RowError as error:
                 raise error.at(Place(rows, files).row(error.position)) from None
-            except FormatMismatch as mismatch:
-                raise self.scan.revised(mismatch) from None
+            except (FormatMismatch, UnjudgedLabel) as surprise:
+                raise self.scan.revised(surprise) from None
             for outcome in outcomes:
                 place, rows = Place(rows, files), rows + outcome.rows
                 survey = survey.merge(outcome.survey) if outcome.survey else survey

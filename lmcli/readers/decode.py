@@ -1,7 +1,7 @@
 """From Arrow arrays to columns."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,18 +10,18 @@ import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
 from lmcli.errors import ROW, RowError, quoted
-from lmcli.readers.cells.dates import Date
-from lmcli.readers.cells.numbers import Logical, Number, plain_numbers
-from lmcli.readers.cells.shapes import TextCells, bytes_of, cast
+from lmcli.readers.cells.dates import DOUBTFUL_YEARS, Date
+from lmcli.readers.cells.formats import CellFormat
+from lmcli.readers.cells.numbers import Number, plain_numbers
+from lmcli.readers.cells.shapes import TextCells, bytes_of
 from lmcli.readers.frame import Arrow, Column, Kind, Labels, Need, codes_of
-from lmcli.readers.header import ENCODING_ADVICE
+from lmcli.readers.header import ENCODING_ADVICE, ColumnError
 from lmcli.readers.labels import number_names, text_names, value_labels, value_names
-
-CellFormat = Number | Logical | Date
+from lmcli.readers.totals.labels import Verdicts
 
 
 class FormatMismatch(Exception):
-    """Cells that a column's spelling, chosen from earlier rows, does not fit."""
+    """Cells that a column's format, chosen from earlier rows, does not fit."""
 
     def __init__(self, name: str, texts: Arrow) -> None:
         super().__init__(name, texts)
@@ -32,23 +32,22 @@ class FormatMismatch(Exception):
 def labels_of(array: Arrow) -> Labels:
     if not pa.types.is_dictionary(array.type):
         return Labels.of(array)
-    codes = codes_of(cast(array.indices, pa.int32()))
+    codes = codes_of(array.indices.cast(pa.int32()))
     labels = Labels(codes, array.dictionary, array.type.ordered)
     return labels.compacted() if len(labels.names) > len(codes) and not labels.ordered else labels
 
 
 @dataclass(frozen=True, eq=False)
 class Decoder:
-    """What to make of each used column. Text columns have no spelling."""
+    """What to make of each used column. Text columns have no format."""
 
     needs: dict[str, Need]
     kinds: dict[str, Kind] = field(default_factory=dict)
-    spellings: dict[str, CellFormat] = field(default_factory=dict)
+    formats: dict[str, CellFormat] = field(default_factory=dict)
     na: tuple[str, ...] = ()
     # Whether the first rows had blank or `NA` numbers.
     gaps_seen: bool = False
-    # Files whose last row is labelled as a total, but has proved to be data.
-    kept_footers: frozenset[str] = frozenset()
+    totals: Verdicts = field(default_factory=Verdicts)
 
     @cached_property
     def _missing_numbers(self) -> Floats:
@@ -68,15 +67,14 @@ class Decoder:
             labels = value_labels(values, kind)
         elif labels is not None:
             labels = Labels(np.where(np.isnan(values), -1, labels.codes), labels.names)
-        finite = math.isfinite(total := float(values.sum()))
-        total = total if finite else float(values.sum(where=~np.isnan(values)))
-        return Column(kind, values if need.values else None, labels, finite, total=total)
+        return Column(kind, values if need.values else None, labels, math.isfinite(values.sum()))
 
     def from_texts(self, name: str, array: Arrow) -> Column:
         """Text cells, as bytes or as a dictionary of them."""
         need, kind = self.needs[name], self.kinds[name]
         if kind != "text" and not need.labels and not pa.types.is_dictionary(array.type):
-            return self.from_values(name, self._parse(name, array))
+            values, offsets = self._parse(name, array)
+            return replace(self.from_values(name, values), utc_offsets=offsets)
         if need.key and kind == "number" and not self.na and (ids := _plain_ids(array)) is not None:
             return Column(kind, None, Labels.of_ids(ids), finite=True)
         raw = labels_of(array)
@@ -88,11 +86,15 @@ class Decoder:
             labels = Labels(raw.codes, texts, raw.ordered) if names.equals(texts) else raw.renamed(names)
             assumed = not self.na and names.null_count > 0 and "NA" in texts.filter(names.is_null()).to_pylist()
             return Column(kind, None, labels, bool(labels.codes.min(initial=0) >= 0), assumed)
-        values = self._parse(name, texts)
-        if not need.labels:
-            return self.from_values(name, raw.lookup(values, np.nan))
-        names = number_names(texts, values) if kind == "number" else value_names(values, kind)
-        return self.from_values(name, raw.lookup(values, np.nan), raw.renamed(names))
+        values, offsets = self._parse(name, texts)
+        named = raw.renamed(self._names(name, texts, values)) if need.labels else None
+        column = self.from_values(name, raw.lookup(values, np.nan), named)
+        return column if offsets is None else replace(column, utc_offsets=raw.lookup(offsets, 0))
+
+    def _names(self, name: str, texts: Arrow, values: Floats) -> Arrow:
+        if not isinstance(format := self.formats[name], Number):
+            return value_names(values, format.kind)
+        return number_names(texts, values) if format.unit is None else text_names(texts, self.na)
 
     def constant_columns(self, constants: tuple[tuple[str, str], ...], rows: int) -> dict[str, Column]:
         """Columns for a file's key=value folders."""
@@ -101,11 +103,32 @@ class Decoder:
             for name, text in constants
         }
 
-    def _parse(self, name: str, texts: Arrow) -> Floats:
-        values = self.spellings[name].parse(TextCells(texts, self.na))
-        if values is None:
+    def _parse(self, name: str, texts: Arrow) -> tuple[Floats, Floats | None]:
+        """The values, and the UTC offsets of timestamps that have them."""
+        format, cells = self.formats[name], TextCells(texts, self.na)
+        if (values := format.parse(cells)) is None:
             raise FormatMismatch(name, texts)
-        return values
+        if not isinstance(format, Date) or not self.needs[name].values:
+            return values, None
+        if format.short_year and not format.first_year:
+            _refuse_doubtful_century(name, format, values, cells)
+        return values, format.utc_offsets(cells) if format.kind == "timestamp" else None
+
+
+def _refuse_doubtful_century(name: str, format: Date, values: Floats, cells: TextCells) -> None:
+    earliest = int(np.argmin(np.nan_to_num(values, nan=np.inf))) if len(values) else None
+    if (
+        earliest is None
+        or np.isnan(values[earliest])
+        or (year := format.year_of(values[earliest])) not in DOUBTFUL_YEARS
+    ):
+        return
+    raise ColumnError(
+        f"Column {name} has two-digit years, and {quoted(cells.texts[earliest].as_py().decode().strip())} may be in "
+        f"{year} or {year + 100}. Give the earliest year that they can mean, as in --first-year 1930.",
+        "ambiguous",
+        name,
+    )
 
 
 def _plain_ids(texts: Arrow) -> Arrow | None:
@@ -118,12 +141,12 @@ def _plain_ids(texts: Arrow) -> Arrow | None:
         return None
     if ((digits.take(offsets[:-1]) == 0) & (lengths > 1)).any():
         return None
-    return cast(texts, pa.int32() if lengths.max() < 10 else pa.int64())
+    return texts.cast(pa.int32() if lengths.max() < 10 else pa.int64())
 
 
 def _utf8(name: str, labels: Labels) -> Arrow:
     try:
-        return cast(labels.names, pa.string())
+        return labels.names.cast(pa.string())
     except pa.ArrowInvalid:
         cells = labels.names.cast(pa.binary()).to_pylist()
         code = next(i for i, cell in enumerate(cells) if cell.decode(errors="ignore").encode() != cell)

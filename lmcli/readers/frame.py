@@ -1,6 +1,6 @@
 """Decoded columns of one part of the input."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -53,10 +53,12 @@ class Need:
     kind: Kind | None = None
     # Labels that only say which rows belong together. They go to a GroupIndex, so their names may repeat.
     key: bool = False
+    # How a saved model's column was written, from `Scan.remembered`.
+    written: Mapping[str, Any] | None = None
 
     def __or__(self, other: Need) -> Need:
         either = self.values or other.values, self.labels or other.labels, self.kind or other.kind
-        return Need(*either, self.key and other.key)
+        return Need(*either, self.key and other.key, self.written or other.written)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +151,6 @@ class Column:
     finite: bool = False
     # Whether `NA` was taken as missing in a text column, with no --na to say so.
     assumed_na: bool = False
-    total: float = 0.0
     # For timestamps with a zone: the seconds to add to each value to get its local clock.
     utc_offsets: Floats | None = None
     # Whether it was stored in single precision, and so compares as the decimals that it prints as.
@@ -177,7 +178,6 @@ class Column:
             np.concatenate(values) if len(values) == len(pieces) else None,
             Labels.concatenate(labels) if labels else None,
             all(piece.finite for piece in pieces),
-            any(piece.assumed_na for piece in pieces),
             utc_offsets=_joined_offsets(pieces),
             float32=any(piece.float32 for piece in pieces),
         )
@@ -203,8 +203,6 @@ class Frame:
     # The frame's place among those of its pass, and the input's rows before its part.
     number: int = 0
     start: int = 0
-    # The sums of a text file's number columns, by which a row of totals is known.
-    sums: dict[str, float] | None = None
 
     @property
     def positions(self) -> Integers:

@@ -9,6 +9,14 @@ from lmcli.errors import LmfitError, listed, suggestion
 from lmcli.readers.labels import tidy_name
 
 
+class ColumnError(LmfitError):
+    """The cells of one column cannot be read as they stand."""
+
+    def __init__(self, message: str, code: str, column: str) -> None:
+        super().__init__(message, code, column)
+        self.column = column
+
+
 class UnknownColumn(LmfitError):
     def __init__(self, message: str, code: str, name: str) -> None:
         super().__init__(message, code, name)
@@ -55,11 +63,13 @@ class Header:
         found = self.matches(name)
         if len(found) > 1:
             columns = listed(f"{self.names[i]} (column {i + 1})" for i in found)
-            raise LmfitError(f"The name {name} fits more than one column of {file}: {columns}. Rename one.")
+            raise LmfitError(
+                f"The name {name} fits more than one column of {file}: {columns}. Rename one.", "ambiguous"
+            )
         if not found:
             raise UnknownColumn(f"{file} has no column {name}. {self._advice(name)}", "unknown_column", name)
         if undecodable(self.names[found[0]]):
-            raise LmfitError(f"The name of column {found[0] + 1} of {file} is not UTF-8. {ENCODING_ADVICE}")
+            raise LmfitError(f"The name of column {found[0] + 1} of {file} is not UTF-8. {ENCODING_ADVICE}", "encoding")
         return found[0]
 
     def _advice(self, name: str) -> str:

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.readers.cells.shapes import PADDING, any_match, bytes_of, offsets_of
+from lmcli.readers.cells.shapes import PADDING, SPREADSHEET_ERRORS, bytes_of, offsets_of
 from lmcli.readers.frame import Arrow, Kind, Labels
 
 # The order that R, through ICU, gives to the marks that sort before digits.
@@ -36,7 +36,12 @@ def collation_key(text: str) -> tuple[str, list[int], str, str]:
 
 def level_order(names: Iterable[str], kind: Kind) -> list[str]:
     if kind == "number":
-        return sorted(names, key=lambda name: (Decimal(name), name))
+        names = list(names)
+        try:
+            return sorted(names, key=lambda name: (Decimal(name), name))
+        except InvalidOperation:
+            # Amounts such as 5% keep their text as labels.
+            kind = "text"
     return sorted(names, key=collation_key if kind == "text" else None)
 
 
@@ -52,6 +57,9 @@ def r_number(value: float) -> str:
 
 def value_names(values: Floats, kind: Kind) -> Arrow:
     """The label of each value, and null for NaN."""
+    if kind in ("date", "timestamp") and (endless := np.isinf(values)).any():
+        names = value_names(np.where(endless, np.nan, values), kind)
+        return pc.replace_with_mask(names, endless, _fraction_names(values[endless]))
     present = ~np.isnan(values)
     if kind == "logical":
         return pc.if_else(pa.array(values != 0, mask=~present), "TRUE", "FALSE")
@@ -88,7 +96,7 @@ def number_names(texts: Arrow, values: Floats) -> Arrow:
 
 def _are_bare(texts: Arrow) -> bool:
     """Whether no text is missing or has anything to tidy."""
-    return not any_match(texts, r'^(NA)?$|^\s|\s$|["\r[:^ascii:]]')
+    return not pc.match_substring_regex(texts, r'^(NA)?$|^[\s#]|\s$|["\r[:^ascii:]]').true_count
 
 
 def text_names(texts: Arrow, na: Sequence[str]) -> Arrow:
@@ -107,7 +115,7 @@ def text_names(texts: Arrow, na: Sequence[str]) -> Arrow:
         composed = [name and unicodedata.normalize("NFC", name) for name in names.to_pylist()]
         names = pa.array(composed, pa.string())
     # Types are stated, because Arrow searches for an optional package each time it infers one.
-    missing = pc.is_in(names, pa.array(["", *(na or ["NA"])], pa.string()))
+    missing = pc.is_in(names, pa.array(["", *SPREADSHEET_ERRORS, *(na or ["NA"])], pa.string()))
     return pc.if_else(missing, pa.scalar(None, pa.string()), names)
 
 

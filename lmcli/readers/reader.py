@@ -23,7 +23,7 @@ class Reader(Protocol):
     def kind(self, name: str, position: int) -> Kind | None:
         """The kind that the file states for a column, or None if it states none."""
 
-    def first_cells(self, positions: dict[str, int]) -> dict[str, Arrow]:
+    def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:
         """For the columns whose cells decide their kind, the text of the first rows."""
 
     def parts(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> Iterator[Part]:

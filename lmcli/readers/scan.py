@@ -4,24 +4,30 @@ A column's format is guessed from its first cells, so that an ordinary file is r
 prove a guess wrong, `Reread` carries a better scan up to the command, which starts its passes again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
 from lmcli.errors import LmfitError, RowError
-from lmcli.readers.cells.formats import Ambiguous, candidates, settle
+from lmcli.readers.cells.formats import Ambiguous, Formats, Remembered, remembered
 from lmcli.readers.cells.numbers import Number, has_gaps, has_leading_zeros
-from lmcli.readers.decode import CellFormat, Decoder, FormatMismatch
+from lmcli.readers.decode import Decoder, FormatMismatch
 from lmcli.readers.frame import Arrow, Column, Frame, Kind, Labels, Need
-from lmcli.readers.header import Header
+from lmcli.readers.header import ColumnError, Header
 from lmcli.readers.part import Part
 from lmcli.readers.reader import Reader
 from lmcli.readers.source import Source
 from lmcli.readers.survey import Survey
+from lmcli.readers.totals.labels import UnjudgedLabel, Verdicts
 from lmcli.reports import Note
+lazy from lmcli.readers.totals.audit import audit
 
+# A total is checked in so many of the first columns, and as many of the used ones.
+_EVIDENCE_COLUMNS = 16
+_EXAMPLES = {"%": ", so 5% is 5"}
 _NO_LABELS = Labels(np.zeros(0, dtype=np.int32), pa.nulls(0, pa.string()))
 
 
@@ -38,23 +44,37 @@ class Scan:
     source: Source
     decoder: Decoder
     # For each column, the formats that no cell has ruled out. The decoder uses the first.
-    formats: dict[str, list[CellFormat]]
+    formats: dict[str, Formats]
+    # The names and texts in --where. The user has seen to such a column's codes, and to rows with such a label.
+    where: frozenset[str]
     notes: tuple[Note, ...] = ()
 
     @classmethod
-    def of(cls, source: Source, needs: dict[str, Need]) -> Scan:
-        first, reading = source.first, source.reading
+    def of(cls, source: Source, needs: dict[str, Need], where: frozenset[str] = frozenset()) -> Scan:
+        totals = Verdicts(lenient=source.reading.totals == "keep")
+        scan = cls(source, Decoder(needs, na=source.reading.na, totals=totals), {}, where)
+        while True:
+            try:
+                return scan._guessed()
+            except UnjudgedLabel:
+                scan = scan._audited()
+
+    def _guessed(self) -> Scan:
+        source, first, needs = self.source, self.source.first, self.decoder.needs
         positions, constants = source.locate(needs, 0, first.header)
-        samples = {name: _folder_values(source, name) for name in constants} | first.first_cells(positions)
+        samples = {name: _folder_values(source, name) for name in constants} | first.first_cells(
+            positions, self.decoder
+        )
         stored = {name: first.kind(name, position) for name, position in positions.items()}
         stored |= {name: source.later_kind(name) for name in positions if not (stored[name] or name in samples)}
-        known = candidates(reading, first.continental)
-        undecided = cls(source, Decoder(needs, na=reading.na), {})
+        usual = Formats.allowed(source.reading, first.continental, {})
         formats = {}
         for name, need in needs.items():
-            possible = [format for format in known if (stored.get(name) or need.kind) in (None, format.kind)]
-            formats[name] = undecided._settled(name, possible, samples[name]) if name in samples else possible
-        scan = undecided._using(formats, stored)
+            allowed = Formats.allowed(source.reading, first.continental, need.written) if need.written else usual
+            if kind := stored.get(name) or need.kind:
+                allowed = allowed.among(format for format in allowed.possible if format.kind == kind)
+            formats[name] = self._chosen(name, allowed, Formats.settled, samples[name]) if name in samples else allowed
+        scan = self._using(formats, stored)
         numbers = {name: texts for name, texts in samples.items() if scan.kinds[name] == "number"}
         notes = tuple(
             Note(
@@ -70,27 +90,53 @@ class Scan:
     def kinds(self) -> dict[str, Kind]:
         return self.decoder.kinds
 
-    def _settled(self, name: str, possible: list[CellFormat], seen: Arrow) -> list[CellFormat]:
-        source = self.source
+    def remembered(self) -> dict[str, Remembered]:
+        """How the columns are written, for a saved model to pass back as `Need.written`."""
+        found = {name: remembered(format, self.source.reading) for name, format in self.decoder.formats.items()}
+        return {name: written for name, written in found.items() if written}
+
+    def _chosen(self, name: str, formats: Formats, choose: Callable[..., Formats], seen: Arrow) -> Formats:
+        need = self.decoder.needs[name]
         try:
-            return settle(name, possible, seen, self._column_texts(name), source.reading, source.first.continental)
+            left = choose(formats, name, seen, lambda: (texts for _, texts in self._each(lambda p: p.texts(name))))
         except Ambiguous:
-            if self.decoder.needs[name].values:
+            if need.values:
                 raise
-            return []
+            return formats.among([])
+        if not isinstance(number := left.chosen, Number) or number.unit is None:
+            return left
+        if number.unit and (saved := (need.written or {}).get("unit", number.unit)) != number.unit:
+            message = f"Column {name} is in {number.unit}, but the model was fitted in {saved}. Convert it."
+            raise ColumnError(message, "mixed_units", name)
+        # As categories, amounts are their text.
+        return left if need.values or need.kind else left.among([])
 
-    def _using(self, changed: dict[str, list[CellFormat]], stored: dict[str, Kind | None]) -> Scan:
+    def _using(self, changed: dict[str, Formats], stored: dict[str, Kind | None]) -> Scan:
         formats = self.formats | changed
-        kinds: dict[str, Kind] = {n: stored.get(n) or (left[0].kind if left else "text") for n, left in changed.items()}
-        chosen = {name: left[0] for name, left in formats.items() if left}
-        return replace(self, decoder=replace(self.decoder, kinds=self.kinds | kinds, spellings=chosen), formats=formats)
+        chosen = {name: left.chosen for name, left in formats.items() if left.chosen}
+        kinds: dict[str, Kind] = {n: stored.get(n) or (chosen[n].kind if n in chosen else "text") for n in changed}
+        return replace(self, decoder=replace(self.decoder, kinds=self.kinds | kinds, formats=chosen), formats=formats)
 
-    def revised(self, mismatch: FormatMismatch) -> Reread:
-        """Choose again for a column whose later cells ruled out the first guess."""
-        name = mismatch.name
-        before, *others = self.formats[name]
-        scan = self._using({name: self._settled(name, others, mismatch.texts)}, {})
-        after = scan.decoder.spellings.get(name)
+    def _audited(self) -> Scan:
+        """With verdicts on the labels of rows that may be totals."""
+        source, known = self.source, self.decoder.totals
+        lenient = replace(self, decoder=replace(self.decoder, totals=replace(known, lenient=True)))
+        used = source.locate(self.decoder.needs, 0, source.first.header)[0].values()
+        columns = [*range(min(_EVIDENCE_COLUMNS, len(source.first.header.names))), *islice(used, _EVIDENCE_COLUMNS)]
+        reading = replace(source.reading, decimal=source.reading.decimal or ",."[not source.first.continental])
+        totals = audit(lenient._each(lambda part: part.cells()), known, sorted(set(columns)), reading, self.where)
+        return replace(self, decoder=replace(self.decoder, totals=totals))
+
+    def revised(self, surprise: FormatMismatch | UnjudgedLabel) -> Reread:
+        """Choose again, after later cells ruled out a column's format, or had a new label."""
+        if isinstance(surprise, UnjudgedLabel):
+            return Reread(self._audited(), None)
+        name = surprise.name
+        try:
+            scan = self._using({name: self._chosen(name, self.formats[name], Formats.revised, surprise.texts)}, {})
+        except UnjudgedLabel as label:
+            return self.revised(label)
+        before, after = self.decoder.formats[name], scan.decoder.formats.get(name)
         if isinstance(before, Number) and isinstance(after, Number):
             values_change = before.decimal not in ("", after.decimal)
         else:
@@ -102,24 +148,30 @@ class Scan:
         return Reread(scan, LmfitError(message, "ambiguous") if values_change else None)
 
     def reviewed(self, survey: Survey) -> tuple[Note, ...]:
-        """All the notes on reading, once a pass has seen every row. It raises Reread if the pass was misread."""
-        data_rows, notes = survey.verdict()
-        if not data_rows <= self.decoder.kept_footers:
-            raise Reread(replace(self, decoder=replace(self.decoder, kept_footers=data_rows)), None)
-        return (*self.source.notes, *survey.notes, *self.notes, *notes)
+        """All the notes on reading, once a pass has seen every row."""
+        needs, formats = self.decoder.needs, self.decoder.formats
+        tested = self.where if "is.na" in self.where else ()
+        survey.refuse_namibia([name for name, need in needs.items() if not need.kind and name not in tested])
+        units = (
+            Note("unit", f"Column {name} is read as numbers in {format.unit}{_EXAMPLES.get(format.unit, '')}.")
+            for name, format in formats.items()
+            if isinstance(format, Number) and format.unit
+        )
+        values = *survey.century_notes(formats), *survey.suspect_code_notes(self.kinds, needs.keys() - self.where)
+        return (*self.source.notes, *survey.notes, *self.decoder.totals.notes, *self.notes, *units, *values)
 
-    def _column_texts(self, name: str) -> Iterator[Arrow]:
-        """One column's cells in the text files, block by block."""
+    def _each(self, read: Callable[[Part], Arrow | None]) -> Iterator[tuple[str, Arrow]]:
+        """Cells of the text files, block by block, each with its file."""
         file, before = "", 0
         for part in self.parts():
             file, before = part.file, before if part.file == file else 0
             try:
-                texts = part.texts(name)
+                cells = read(part)
             except RowError as error:
                 raise error.at(f"row {before + error.position + 1} of {file}") from None
-            if texts is not None:
-                yield texts
-                before += len(texts)
+            if cells is not None:
+                yield file, cells
+                before += len(cells)
 
     def parts(self, every_column: bool = False) -> Iterator[Part]:
         source = self.source

@@ -1,34 +1,77 @@
 """What the first pass learns about the input as a whole. Each part gives one, and they merge in order."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 
-from lmcli.readers.delimited.footer import Footer
-from lmcli.readers.frame import Frame
+from lmcli.errors import counted
+from lmcli.readers.cells.dates import Date
+from lmcli.readers.cells.formats import CellFormat
+from lmcli.readers.extremes import Extremes
+from lmcli.readers.frame import Frame, Kind, Labels
+from lmcli.readers.header import ColumnError
+from lmcli.readers.labels import r_number
 from lmcli.readers.part import Part
 from lmcli.reports import Note
 
 
+def _country_codes(labels: Labels) -> frozenset[str] | None:
+    """The first labels, if they are all two capital letters."""
+    names = labels.names[:20].to_pylist()
+    return frozenset(names) if all(isinstance(n, str) and re.fullmatch("[A-Z]{2}", n) for n in names) else None
+
+
 @dataclass(frozen=True, eq=False)
 class Survey:
-    # The latest file, with its rows so far and the sums of its number columns.
-    file: str = ""
-    rows: int = 0
-    sums: dict[str, float] | None = None
-    # Each footer, with the sums and the number of the rows above it.
-    footers: tuple[tuple[Footer, dict[str, float], int], ...] = ()
     notes: tuple[Note, ...] = ()
+    extremes: dict[str, Extremes] = field(default_factory=dict)
+    # For each text column, some of its labels, or None unless they could be country codes.
+    codes: dict[str, frozenset[str] | None] = field(default_factory=dict)
+    # The text columns in which `NA` was taken as missing.
+    assumed_na: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, part: Part, frame: Frame) -> Survey:
-        return cls(part.file, frame.size, frame.sums, ((part, {}, 0),) if isinstance(part, Footer) else (), part.notes)
+        columns = frame.columns.items()
+        return cls(
+            part.notes,
+            {name: Extremes.of(column.values) for name, column in columns if column.values is not None},
+            {name: _country_codes(c.labels) for name, c in columns if c.kind == "text" and c.labels is not None},
+            frozenset(name for name, column in columns if column.assumed_na),
+        )
 
     def merge(self, later: Survey) -> Survey:
-        rows, sums = (self.rows, self.sums or {}) if later.file == self.file else (0, {})
-        footers = (*self.footers, *((footer, sums, rows) for footer, _, _ in later.footers))
-        sums = {name: sums.get(name, 0.0) + value for name, value in (later.sums or {}).items()} or sums
-        return Survey(later.file, rows + later.rows, sums, footers, tuple(dict.fromkeys(self.notes + later.notes)))
+        extremes = {n: self.extremes[n].merge(e) if n in self.extremes else e for n, e in later.extremes.items()}
+        codes = {
+            name: None if found is None or (earlier := self.codes.get(name, found)) is None else earlier | found
+            for name, found in later.codes.items()
+        }
+        notes = tuple(dict.fromkeys(self.notes + later.notes))
+        return Survey(notes, self.extremes | extremes, self.codes | codes, self.assumed_na | later.assumed_na)
 
-    def verdict(self) -> tuple[frozenset[str], list[Note]]:
-        """The files whose footers are data, and the notes."""
-        judged = [(footer.file, *footer.judged(sums, rows)) for footer, sums, rows in self.footers]
-        return frozenset(file for file, total, _ in judged if not total), [*notes for _, _, notes in judged]
+    def refuse_namibia(self, names: Collection[str]) -> None:
+        for name in sorted(self.assumed_na.intersection(names)):
+            if codes := self.codes[name]:
+                raise ColumnError(
+                    f"Column {name} has NA among codes such as {min(codes)}, so it may be Namibia and not a missing "
+                    "value. Use --na '' to keep it as a level, or --na NA to drop those rows.",
+                    "ambiguous",
+                    name,
+                )
+
+    def suspect_code_notes(self, kinds: Mapping[str, Kind], names: Collection[str]) -> Iterator[Note]:
+        for name, extremes in self.extremes.items():
+            for value, count in extremes.suspect_codes() if kinds[name] == "number" and name in names else ():
+                yield Note(
+                    "suspect_value",
+                    f"Column {name} has {r_number(value)} in {counted(count, 'row')}, far outside its other values. "
+                    f"If that means a missing value, add --na {r_number(value)}.",
+                )
+
+    def century_notes(self, formats: Mapping[str, CellFormat]) -> Iterator[Note]:
+        for name, extremes in self.extremes.items():
+            low, high = extremes.range
+            if isinstance(format := formats.get(name), Date) and format.short_year and low <= high:
+                years = " to ".join(dict.fromkeys(str(format.year_of(value)) for value in (low, high)))
+                advice = "" if format.first_year else " For another century, add --first-year YYYY."
+                yield Note("two_digit_years", f"Column {name} has two-digit years, read as {years}.{advice}")

@@ -143,7 +143,7 @@ class Plan:
         if self.shared.order and self.shared.order.watching:
             found += [(column(name), Need(values=True)) for name in all_time_columns(source)]
         mentioned = [*formula.mentioned for formula in self.formulas]
-        return scan_for(source, found, source.header.names.__contains__, mentioned)
+        return scan_for(source, found, source.header.names.__contains__, mentioned, self.shared.where)
 
     def started(self, runner: Runner) -> tuple[Runner, Plan]:
         """After the passes that must see every row, before any is left out or put in a group."""
@@ -170,7 +170,11 @@ def _expanded(text: str, by: Sequence[str], header: Header) -> tuple[Formula, li
 
 
 def scan_for(
-    source: Source, found: Sequence[Reference], is_column: Callable[[str], bool], mentioned: Sequence[Node] = ()
+    source: Source,
+    found: Sequence[Reference],
+    is_column: Callable[[str], bool],
+    mentioned: Sequence[Node] = (),
+    where: Node | None = None,
 ) -> Scan:
     """Choose the columns that expressions refer to. One that the file lacks gets a caret."""
     others = [*references(node) for node in mentioned]
@@ -178,7 +182,9 @@ def scan_for(
         for name in needs_of(others, is_column):
             if not source.header.matches(name):
                 source.header.position(name, source.origins[0].name)
-        return Scan.of(source, needs_of(found, is_column))
+        return Scan.of(
+            source, needs_of(found, is_column), frozenset(n.text for n in where.walk()) if where else frozenset()
+        )
     except UnknownColumn as unknown:
         node = next(node for node, _ in [*found, *others] if node.text == unknown.name)
         raise node.error(unknown.message, unknown.code) from None

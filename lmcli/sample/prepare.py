@@ -91,8 +91,6 @@ def _levels(sample: Sample, factors: dict[Node, Factor]) -> dict[str, tuple[str,
             rows = 2 * len(seen.names) if seen.too_many else sample.counts.used
             text_columns.refuse_misread(sample.runner, node, seen, rows)
         levels[node.label] = seen.levels(node, factor)
-        for name in {name.text for name, _ in references(node)} & sample.counts.assumed_na:
-            text_columns.refuse_namibia(name, seen.names)
     return levels
 
 

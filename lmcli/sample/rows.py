@@ -35,8 +35,6 @@ class Counts:
     zero_weight: int = 0
     singletons: int = 0
     missing: Counter[str] = field(default_factory=Counter)
-    # Text columns in which `NA` was taken as missing.
-    assumed_na: frozenset[str] = frozenset()
 
     def merge(self, later: Counts) -> Counts:
         return Counts(
@@ -46,7 +44,6 @@ class Counts:
             self.zero_weight + later.zero_weight,
             self.singletons + later.singletons,
             self.missing + later.missing,
-            self.assumed_na | later.assumed_na,
         )
 
     @property
@@ -210,11 +207,8 @@ class Selector:
             shared, codes, clusters = self.absorbed[frame.number]
             rows = rows.where(shared)
             rows = replace(rows, absorbed=codes, groups=rows.groups | clusters)
-        assumed = frozenset(name for name, column in frame.columns.items() if column.assumed_na and name in missing)
         filtered = whole.size - frame.size
-        return rows, Counts(
-            whole.size, filtered, rows.size, complete - weighted, weighted - rows.size, missing, assumed
-        )
+        return rows, Counts(whole.size, filtered, rows.size, complete - weighted, weighted - rows.size, missing)
 
 
 def _complete(rows: Rows, needed: list[tuple[Node, Value]]) -> tuple[Rows, Counter[str]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from lmcli.errors import LmfitError, Unfittable, quoted
 from lmcli.formula.levels import Seen
 from lmcli.formula.tree import Node, column
 from lmcli.formula.values import TextAsNumber
-from lmcli.readers.cells.numbers import plain_numbers
+from lmcli.readers.cells.numbers import SHARES, UNIT, plain_numbers, unit_of
 from lmcli.readers.cells.shapes import USUAL_MISSING
 from lmcli.readers.frame import Frame
 from lmcli.readers.labels import tidy_name
@@ -23,9 +23,17 @@ from lmcli.readers.labels import tidy_name
 _DIGITS = r"(?:\d+(?:[.,]\d*)?|\d{1,3}(?:[,.'’ ]\d{2,3})*[,.'’ ]\d{3}(?:[.,]\d*)?|[.,]\d+)"
 _NUMBER = rf"[+−-]?(?:{_DIGITS}(?:[eE][+-]?\d+)?|[Ii]nf)"
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[ T]\d.*)?"  # noqa: E501
-_CURRENCY = "[$€£¥₹(]|R\\$|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
-_AMOUNT = re.compile(rf"[+−-]?({_CURRENCY})? ?{_NUMBER}\s*((?![-_:.])[^\d\s]\D{{0,11}}(?:(?<=m)[23])?)?")
-_MOST_AMOUNTS = 20
+_MEASURE = re.compile(rf"{_NUMBER}\s*((?![-_:.])[^\d\s]\D{{0,11}}(?:(?<=m)[23])?)")
+_MOST_MEASURES = 20
+
+
+def _amount(unit: str) -> str:
+    """A number that may have this currency or percent sign, and brackets."""
+    marks = f"(?:[ \xa0\u202f()+−-]|{unit})*"
+    return marks + _NUMBER + marks
+
+
+_AMOUNT = _amount(UNIT.pattern)
 
 
 class _Stray(NamedTuple):
@@ -58,36 +66,57 @@ def _first_stray(runner: Runner, name: str, pattern: str) -> _Stray | None:
 def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False) -> LmfitError:
     """Why a column that should hold numbers or dates was read as text."""
     label, kind = column(name).label, "dates" if dates else "numbers"
+    code = "not_dates" if dates else "not_numbers"
     categories = f" If the values are categories, write factor({label})." if predictor else ""
-    if stray := _first_stray(runner, name, _DATE if dates else _NUMBER):
+    if stray := _first_stray(runner, name, _DATE if dates else _AMOUNT):
         value, place, typical = stray
         if tidy_name(value).casefold() == name.casefold():
-            return LmfitError(f"The header is repeated in {place}: column {name} has {quoted(value)}. Remove that row.")
-        if not dates and _AMOUNT.fullmatch(value):
+            return LmfitError(
+                f"The header is repeated in {place}: column {name} has {quoted(value)}. Remove that row.",
+                "repeated_header",
+            )
+        if not dates and _MEASURE.fullmatch(value):
             return LmfitError(
                 f"Column {name} should hold numbers, but has {quoted(value)} in {place}. "
-                f"Write plain numbers, without units, or use --na for a missing value.{categories}"
+                f"Write plain numbers, without units, or use --na for a missing value.{categories}",
+                code,
             )
         if typical and place.startswith("row 1 "):
-            return LmfitError(f"Column {name} is text, such as {quoted(value)} in {place}, but {kind} are needed.")
+            return LmfitError(
+                f"Column {name} is text, such as {quoted(value)} in {place}, but {kind} are needed.", code
+            )
         units = " If that row holds units, remove it." if place.startswith("row 1 ") else ""
         return LmfitError(
             f"Column {name} should hold {kind}, but has the text {quoted(value)} in {place}.{units} "
-            f"If that means a missing value, add --na '{value[:60]}'.{categories}"
+            f"If that means a missing value, add --na '{value[:60]}'.{categories}",
+            code,
         )
     if dates:
         return LmfitError(
             f"Column {name} looks like dates, but one does not exist, no one format fits them all, or Parquet "
-            f"stores them as text. Mend them, or name the format with --date-format.{categories}"
+            f"stores them as text. Mend them, or name the format with --date-format.{categories}",
+            code,
         )
+    if first := _first_stray(runner, name, _amount(" ")):
+        unit = unit_of(first.value) or ""
+        # A bare number may stand beside a currency, but beside 5% it could be a fraction.
+        alike = f"0|.*{unit}.*" if unit in SHARES else _amount(re.escape(unit))
+        if other := _first_stray(runner, name, alike):
+            return LmfitError(
+                f"Column {name} mixes units: {quoted(first.value)} in {first.place}, and {quoted(other.value)} in "
+                f"{other.place}. Convert them to one.{categories}",
+                "mixed_units",
+            )
     if odd := _first_stray(runner, name, r"[+-]?\d*\.?\d*(?:[eE][+-]?\d+)?"):
         return LmfitError(
             f"Column {name} writes its numbers in more than one way, or not as --decimal and --thousands say: "
-            f"it has {quoted(odd.value)} in {odd.place}. Write them all alike.{categories}"
+            f"it has {quoted(odd.value)} in {odd.place}. Write them all alike.{categories}",
+            code,
         )
     return LmfitError(
         f"Column {name} holds numbers that are stored as text, or are not as --decimal says. "
-        f"Write as.numeric({label}) to use them as numbers.{categories}"
+        f"Write as.numeric({label}) to use them as numbers.{categories}",
+        code,
     )
 
 
@@ -117,37 +146,31 @@ def _refuse_numeric_part(runner: Runner, name: str) -> None:
     if odd := [file for file in +numbers if not texts[file]]:
         raise LmfitError(
             f"Column {name} holds numbers in {odd[0]}, but text in {texts.most_common(1)[0][0]}. "
-            f"Save the parts with one type, or write factor({column(name).label}) if all are categories."
+            f"Save the parts with one type, or write factor({column(name).label}) if all are categories.",
+            "mixed_types",
         )
 
 
 def refuse_misread(runner: Runner, node: Node, seen: Seen, rows: int) -> None:
     """For a text column that is a predictor without factor() around it."""
     names = sorted(seen.names)
-    for pattern in (_NUMBER, _DATE):
+    for pattern in (_AMOUNT, _DATE):
         if 2 * sum(map(bool, map(re.compile(pattern).fullmatch, names))) >= len(names):
             raise not_numbers(runner, node.text, predictor=True, dates=pattern == _DATE)
     if len(runner.scan.source.origins) > 1 and not runner.subset and any(map(re.compile(_NUMBER).fullmatch, names)):
         _refuse_numeric_part(runner, node.text)
-    amounts = {name: match.groups() for name in names if (match := _AMOUNT.fullmatch(name)) and any(match.groups())}
+    amounts = {name: match[1] for name in names if (match := _MEASURE.fullmatch(name))}
     for unit, count in Counter(amounts.values()).most_common(1):
-        if count > _MOST_AMOUNTS or 2 * count > rows:
+        if count > _MOST_MEASURES or 2 * count > rows:
             example = next(name for name in amounts if amounts[name] == unit)
             raise LmfitError(
                 f"Column {node.text} holds amounts with a unit, such as {quoted(example)}. "
-                f"Remove the unit to use them as numbers, or write factor({node.label}) for categories."
+                f"Remove the unit to use them as numbers, or write factor({node.label}) for categories.",
+                "not_numbers",
             )
     if 2 * len(names) > rows and not seen.too_many:
         raise Unfittable(
             f"Column {node.text} is text with {len(names):,} different values in {rows:,} rows, such as "
-            f"{quoted(names[0])}. Take it out of the formula, or write factor({node.label}) if they are categories."
-        )
-
-
-def refuse_namibia(name: str, levels: Collection[str]) -> None:
-    """For a column in which `NA` was taken as missing."""
-    if all(re.fullmatch("[A-Z]{2}", level) for level in levels):
-        raise LmfitError(
-            f"Column {name} has NA among codes such as {min(levels)}, so it may be Namibia and not a missing value. "
-            "Use --na '' to keep it as a level, or --na NA to drop those rows."
+            f"{quoted(names[0])}. Take it out of the formula, or write factor({node.label}) if they are categories.",
+            "too_many_levels",
         )

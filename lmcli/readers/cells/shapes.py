@@ -6,8 +6,8 @@ shapes, so patterns are matched in Python against those, and the cells themselve
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +16,15 @@ import pyarrow.compute as pc
 from lmcli.arrays import Integers, Mask
 from lmcli.readers.frame import Arrow, Labels
 
+SPREADSHEET_ERRORS = (
+    "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
+    "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#N/D", "#¡DIV/0!", "#¡VALOR!",
+)  # fmt: skip
 USUAL_MISSING = (
-    "", "NA", "N/A", "NaN", "-NaN", "NULL", "None", "#N/A", "#NA", "<NA>", "NaT", ".", "\\N",
+    "", "NA", "N/A", "NaN", "-NaN", "NULL", "None", "#NA", "<NA>", "NaT", ".", "\\N", *SPREADSHEET_ERRORS,
 )  # fmt: skip
 PADDING = " \t\r\n\xa0"
-_FOLDED_MISSING = frozenset(text.casefold() for text in USUAL_MISSING)
+_MISSING_SHAPES = frozenset(text.casefold().replace("0", "9") for text in USUAL_MISSING)
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 
 
@@ -40,13 +44,12 @@ def bytes_of(texts: Arrow) -> tuple[Integers, bytes]:
     return offsets - offsets[0], b"" if buffer is None else buffer[offsets[0] : offsets[-1]].to_pybytes()
 
 
-def cast(array: Arrow, type: Any) -> Arrow:
-    """As `array.cast`, which would load all of pyarrow.compute. A tidy file needs none of it."""
-    return array if array.type == type else pc.call_function("cast", [array], pc.CastOptions.safe(type))
+def shape_of(text: str) -> str:
+    return re.sub("[0-8]", "9", text)
 
 
-def any_match(texts: Arrow, pattern: str) -> bool:
-    return bool(pc.call_function("match_substring_regex", [texts], pc.MatchSubstringOptions(pattern)).true_count)
+def is_usual_missing(text: str) -> bool:
+    return shape_of(text).casefold() in _MISSING_SHAPES
 
 
 def _bare(shape: str) -> str:
@@ -55,24 +58,23 @@ def _bare(shape: str) -> str:
 
 
 class TextCells:
-    def __init__(self, texts: Arrow, na: Sequence[str] = ()) -> None:
-        self.texts = cast(texts, pa.binary())
-        self.na = na
+    """`lenient` takes a cell that fits no pattern as missing."""
+
+    def __init__(self, texts: Arrow, na: Sequence[str] = (), lenient: bool = False) -> None:
+        self.texts = texts.cast(pa.binary())
+        self.na, self._lenient = na, lenient
         if coded := [text for text in na if re.search(r"\d", text)]:
             # A shape cannot tell these from other values.
             bare = pc.replace_substring_regex(self.texts, r"^\s+|\s+$", "")
             self.texts = pc.if_else(pc.is_in(bare, pa.array(coded, pa.binary())), b"", self.texts)
         self.offsets, self.data = bytes_of(self.texts)
-        self._shapes: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    @property
+    @cached_property
     def shapes(self) -> Labels:
-        # Not a cached_property, whose one lock for all instances would make the threads take turns.
-        self._shapes = self._shapes or Labels.of(binary_array(self.offsets, self.data.translate(_NINES)))
-        return self._shapes
+        return Labels.of(binary_array(self.offsets, self.data.translate(_NINES)))
 
     def matches(self, pattern: re.Pattern[str]) -> list[re.Match[str] | None] | None:
         """The pattern's match on each shape, or None for a missing one. None if any shape is neither."""
@@ -80,18 +82,19 @@ class TextCells:
         for shape in self._decoded_shapes():
             if self._is_missing(bare := _bare(shape)):
                 found.append(None)
-            elif match := pattern.fullmatch(shape, (start := shape.index(bare)), start + len(bare)):
+            elif (match := pattern.fullmatch(shape, (start := shape.index(bare)), start + len(bare))) or self._lenient:
                 found.append(match)
             else:
                 return None
         return found
 
     def _is_missing(self, bare: str) -> bool:
-        return bare.casefold() in _FOLDED_MISSING or (bare in self.na and "9" not in bare)
+        return bare.casefold() in _MISSING_SHAPES or (bare in self.na and "9" not in bare)
 
-    def missing_spellings(self) -> list[str]:
+    def missing_texts(self) -> list[str]:
         """The missing cells just as they are written."""
-        return [shape for shape in islice(self._decoded_shapes(), 1000) if self._is_missing(_bare(shape))]
+        shapes = islice(self._decoded_shapes(), 1000)
+        return [shape.replace("/9!", "/0!") for shape in shapes if self._is_missing(_bare(shape))]
 
     def _decoded_shapes(self) -> Iterator[str]:
         # Free text has a shape for each row, but then the first few already fail.

@@ -5,13 +5,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 from lmcli.errors import LmfitError
 from lmcli.options import Reading
 from lmcli.readers.delimited import records
 from lmcli.readers.header import Header
+from lmcli.readers.margins import units_rows
 
 ALIGNED, WIDELY_ALIGNED = " ", "  "
 # Commas come late because they also stand inside numbers.
@@ -32,6 +33,8 @@ class Dialect:
     # The bytes above the first row, and how many lines of them are neither header nor asked to be skipped.
     preamble: bytes
     lines_above: int
+    # The text of the rows of units under the header, which are part of the preamble.
+    units: str
     # Whether every row ends in a separator that the header lacks.
     trailing: bool
     # Whether every row starts with a name that the header lacks.
@@ -77,6 +80,8 @@ class _Candidate:
     names: list[str]
     end_line: int
     rows: list[list[str]]
+    # The line on which each of the rows ends.
+    row_ends: list[int]
     above: list[list[str]]
     found: int
     commented: bool
@@ -119,7 +124,9 @@ def _candidates(lines: list[bytes], delimiter: str, wanted: Sequence[str], most:
         found = sum(bool(header.matches(name)) for name in wanted)
         if found or place < _ROWS_SEEN:
             rows, above = ([fields for fields, _ in part] for part in (seen[place + 1 :], seen[:place]))
-            yield _Candidate(delimiter, names, end_line, rows, above, found, commented)
+            yield _Candidate(
+                delimiter, names, end_line, rows, [end for _, end in seen[place + 1 :]], above, found, commented
+            )
 
 
 def _best(lines: list[bytes], delimiters: Sequence[str], wanted: Sequence[str], most: int) -> _Candidate | None:
@@ -155,7 +162,8 @@ def _refuse_data_above(best: _Candidate, file: str) -> None:
     if any(above := pattern(best.above[-1])) and above in map(pattern, best.rows):
         raise LmfitError(
             f"The header of {file} is on line {best.end_line}, below lines that look like data. "
-            f"Move it to the top, or leave those lines out with --skip {best.end_line - 1}."
+            f"Move it to the top, or leave those lines out with --skip {best.end_line - 1}.",
+            "data_above_header",
         )
 
 
@@ -174,19 +182,27 @@ def sniff(head: bytes, complete: bool, wanted: Sequence[str], reading: Reading, 
     searching = not reading.no_header and reading.skip is None
     best = _best(body, delimiters, [] if reading.no_header else wanted, MOST_LINES_ABOVE if searching else 1)
     if best is None:
-        raise LmfitError(f"{file} is empty" + (f" after the {skipped} skipped lines." if skipped else "."))
+        raise LmfitError(f"{file} is empty" + (f" after the {skipped} skipped lines." if skipped else "."), "empty")
+    units = 0 if reading.no_header else units_rows(best.rows, reading.na)
+    skipped_units = " ".join(
+        field.strip() for row in best.rows[:units] for field in row if re.search(r"[^-=+|:\s]", field)
+    )
+    header_end = best.end_line
+    best = replace(best, rows=best.rows[units:], end_line=[best.end_line, *best.row_ends][units])
     names, trailing, end_line = best.names, False, best.end_line
     if reading.no_header:
         filled = max(i + 1 for row in [names, *best.rows] for i, field in enumerate(row) if field.strip())
         names, end_line = [f"V{i + 1}" if i < filled else "" for i in range(len(names))], 0
     elif best.width == len(names) + 1:
         trailing = not any(row[-1].strip() for row in best.rows if len(row) == best.width)
-        if not trailing and _are_row_names(best, b"".join(body[end_line : end_line + 2])):
+        # A quote after a backslash can also make each row one field longer.
+        escaped = not reading.escape and b'\\"' in b"".join(body[end_line : end_line + 1])
+        if not trailing and not escaped and _are_row_names(best, b"".join(body[end_line : end_line + 2])):
             names = ["", *names]
     elif best.regular:
         names = names[: best.width]
     if best.found:
-        _refuse_data_above(best, file)
+        _refuse_data_above(replace(best, end_line=header_end), file)
     fields = [field for row in [best.names, *best.rows] for field in row[:100]]
     continental = best.delimiter == ";" or any(map(_DECIMAL_COMMA.fullmatch, fields))
     length = len(bom) + sum(map(len, lines[: skipped + end_line]))
@@ -195,6 +211,7 @@ def sniff(head: bytes, complete: bool, wanted: Sequence[str], reading: Reading, 
         names=tuple(names),
         preamble=head[:length],
         lines_above=len(best.above),
+        units=skipped_units,
         trailing=trailing,
         row_names=len(names) > len(best.names),
         continental=continental and not any(map(_DECIMAL_POINT.fullmatch, fields)),

@@ -1,15 +1,17 @@
 """A delimited text file: its header, and its rows cut into parts."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 
-from lmcli.errors import LmfitError, RowError, counted
+from lmcli.errors import LmfitError, RowError, counted, quoted
 from lmcli.options import Reading
 from lmcli.readers.decode import Decoder
 from lmcli.readers.delimited import records
 from lmcli.readers.delimited.dialect import MOST_LINES_ABOVE, Dialect, sniff
-from lmcli.readers.delimited.footer import Footer, footer_span
+from lmcli.readers.delimited.footer import table_end
 from lmcli.readers.delimited.part import CsvLayout, CsvPart
 from lmcli.readers.frame import Arrow
 from lmcli.readers.header import Header
@@ -34,14 +36,25 @@ def _part_size(row_bytes: float, columns: int) -> int:
 def _notes(dialect: Dialect) -> Iterator[Note]:
     if dialect.lines_above:
         yield Note("lines_skipped", f"Skipped {counted(dialect.lines_above, 'line')} above the header.")
+    if dialect.units:
+        yield Note("units_row", f"Skipped the units under the header: {quoted(dialect.units)}.")
     if dialect.row_names:
         yield Note("row_names", "The header is one field short, so the first field of each row is taken as its name.")
+
+
+def _notes_below(text: bytes) -> tuple[Note, ...]:
+    lines = [bare for line in text.decode(errors="replace").splitlines() if (bare := line.strip(' \t,;"\x1a'))]
+    if not lines:
+        return ()
+    return (
+        Note("lines_skipped", f"Skipped {counted(len(lines), 'line')} under the table: {quoted(' '.join(lines))}."),
+    )
 
 
 class CsvFile:
     def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading, like: Reader | None) -> None:
         """`like` is an earlier file, whose layout this one has if it starts with the same bytes."""
-        self.origin, self.encoding = origin, reading.encoding
+        self.origin, self._reading = origin, reading
         head, complete = self._head(_HEAD_LINES + (reading.skip or 0))
         origin.refuse_binary(head)
         self._layouts: dict[tuple[Dialect, Decoder], CsvLayout] = like._layouts if isinstance(like, CsvFile) else {}
@@ -65,9 +78,14 @@ class CsvFile:
     def starts(self, head: bytes) -> bool:
         return head.startswith(self.dialect.preamble) and self.dialect.preamble.endswith((b"\n", b"\r"))
 
+    @contextmanager
+    def _text(self) -> Iterator[tuple[records.Readable, Any]]:
+        with self.origin.text(self._reading.encoding) as (stream, raw):
+            yield records.Unescaped(stream, escape.encode()) if (escape := self._reading.escape) else stream, raw
+
     def _head(self, lines: int) -> tuple[bytes, bool]:
         head = b""
-        with self.origin.text(self.encoding) as (stream, _):
+        with self._text() as (stream, _):
             while more := stream.read(max(_HEAD_BYTES, len(head))):
                 head += more
                 breaks = records.count_lines(head)
@@ -75,14 +93,19 @@ class CsvFile:
                     return head, False
                 if len(head) > records.LONGEST_ROW * (breaks + 1):
                     limit = records.LONGEST_ROW >> 20
-                    raise LmfitError(f"The limit for a row is {limit} MiB, and {self.origin.name} has a longer one.")
+                    raise LmfitError(
+                        f"The limit for a row is {limit} MiB, and {self.origin.name} has a longer one.", "limit"
+                    )
         return head, True
 
-    def first_cells(self, positions: dict[str, int]) -> dict[str, Arrow]:
+    def _table_end(self, last_rows: bytes) -> int:
+        return table_end(self._start, last_rows, self.dialect, self._reading.na)
+
+    def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:
         rows, dialect = self._start, self.dialect
-        end = footer_span(rows, dialect)[0] if self._complete else records.last_row_start(rows, dialect.separators)
+        end = self._table_end(rows) if self._complete else records.last_row_start(rows, dialect.separators)
         try:
-            part = CsvPart(layout=CsvLayout.of(dialect, {}, Decoder({})), data=rows[:end])
+            part = CsvPart(layout=CsvLayout.of(dialect, {}, decoder), data=rows[:end])
             return dict(zip(positions, part.bytes_at(list(positions.values())), strict=True))
         except RowError as error:
             raise error.at(f"row {error.position + 1} of {self.origin.name}") from None
@@ -94,20 +117,19 @@ class CsvFile:
             layout = self._layouts[dialect, decoder] = CsvLayout.of(dialect, positions, decoder)
         row_bytes = len(self._start) / (1 + records.count_lines(self._start))
         size = _part_size(row_bytes, len(layout.positions))
-        as_stored = not (origin.spool or origin.compression or self.encoding)
+        as_stored = not (origin.spool or origin.compression or self._reading.encoding or self._reading.escape)
         offset = len(dialect.preamble)
-        with origin.text(self.encoding) as (stream, raw):
+        with self._text() as (stream, raw):
             start = b""
             while len(start) < offset and (more := stream.read(offset - len(start))):
                 start += more
             lines = WholeLines(raw) if as_stored else stream
             for data, last, quotes in records.chunks(lines, start[offset:], size, dialect.separators):
                 progress = raw.tell() / origin.size if origin.size else None
-                cut, end = footer_span(data, dialect) if last else (len(data), len(data))
-                rows = data[:cut]
+                rows = data[: self._table_end(data)] if last else data
+                notes = _notes_below(data[len(rows) :])
                 stored = (origin.path, offset, len(rows)) if as_stored else None
-                yield CsvPart(layout=layout, data=rows, last=last, quotes=quotes, stored=stored, progress=progress)
-                for kind, tail in ((Footer, data[cut:end]), (CsvPart, data[end:])):
-                    if tail:
-                        yield kind(layout=layout, data=tail, last=True, progress=progress)
+                yield CsvPart(
+                    layout=layout, data=rows, last=last, quotes=quotes, stored=stored, progress=progress, notes=notes
+                )
                 offset += len(data)

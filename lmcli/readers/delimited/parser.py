@@ -1,5 +1,6 @@
 """Rows of delimited text into an Arrow table, or a message about the row that is broken."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,19 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from lmcli.errors import ROW, LmfitError, RowError, counted, quoted
-from lmcli.readers.cells.shapes import TextCells
+from lmcli.readers.cells.shapes import TextCells, bytes_of
 from lmcli.readers.delimited import records
 from lmcli.readers.delimited.dialect import Dialect
 from lmcli.readers.frame import Arrow, one_array
 
-_MOST_SPELLINGS = 200
+_ESCAPE_ADVICE = "If a backslash escapes the quotes in this file, add --escape '\\'."
+_MOST_MISSING_TEXTS = 200
 _MANY_NUMBERS = 32
 _CACHED_BYTES_PER_FIELD = 8 << 10
+
+
+def _advice(data: bytes) -> str:
+    return f" {_ESCAPE_ADVICE}" if b'\\"' in data else ""
 
 
 class CsvParser:
@@ -37,7 +43,7 @@ class CsvParser:
         self._read = csv.ReadOptions(column_names=fields, use_threads=False, block_size=block_size)
         # Arrow takes no fields to mean all of them.
         self._included = (types | {len(fields) - 1: pa.binary()} if dialect.trailing else types) or {0: pa.binary()}
-        # Each spelling of a missing number slows every cell, so others are added only as they are met.
+        # Each way to write a missing number slows every cell, so others are added only as they are met.
         self._convert = self._conversion(list(na))
 
     def _conversion(self, missing: list[str]) -> Any:
@@ -85,15 +91,26 @@ class CsvParser:
     def _with_numbers_as_bytes(self, data: bytes, last: bool) -> dict[int, Arrow]:
         numbers = [position for position, type in self._types.items() if type == pa.float64()]
         arrays = CsvParser(self._dialect, self._types | dict.fromkeys(numbers, pa.binary())).parse(data, last)
-        found = (text for position in numbers for text in TextCells(arrays[position], self._na).missing_spellings())
-        self._convert = self._conversion(list(dict.fromkeys([*self._convert.null_values, *found]))[:_MOST_SPELLINGS])
+        found = (text for position in numbers for text in TextCells(arrays[position], self._na).missing_texts())
+        self._convert = self._conversion(
+            list(dict.fromkeys([*self._convert.null_values, *found]))[:_MOST_MISSING_TEXTS]
+        )
         return arrays
+
+    def refuse_escaped_quote(self, data: bytes, arrays: Iterable[Arrow]) -> None:
+        """For rows that have parsed, but whose used text would be wrong."""
+        texts = (array.dictionary if pa.types.is_dictionary(array.type) else array for array in arrays)
+        separator = self._dialect.parsed_separator
+        used = any(cells.type == pa.binary() and b"\\" in bytes_of(cells)[1] for cells in texts)
+        if used and (position := records.escaped_quote(data, separator)) is not None:
+            message = f"A quote follows a backslash in {ROW}. {_ESCAPE_ADVICE}"
+            raise RowError(message, "escaped_quote", records.rows_before(data, separator, position))
 
     def _refuse_stray_quote(self, data: bytes) -> None:
         separator = self._dialect.parsed_separator
         if (position := records.stray_quote(data, separator)) is not None:
             shown = data[position : position + 60].splitlines()[0].decode(errors="replace")
-            message = f"A quote opens in {ROW} and is not closed: {shown}\nClose it, or remove it."
+            message = f"A quote opens in {ROW} and is not closed: {shown}\nClose it, or remove it.{_advice(data)}"
             raise RowError(message, "unclosed_quote", records.rows_before(data, separator, position))
 
     def _ragged_row(self, data: bytes) -> LmfitError:
@@ -111,7 +128,8 @@ class CsvParser:
         row = found[0]
         return RowError(
             f"Expected {counted(row.expected_columns, 'field')} but found {row.actual_columns} in {ROW}: "
-            f"{quoted(row.text, 200)}. Mend or remove the row; text that holds the separator needs quotes.",
+            f"{quoted(row.text, 200)}. Mend or remove the row; text that holds the separator needs quotes."
+            + _advice(data),
             "ragged_row",
             row.number - 1,
         )

@@ -8,12 +8,14 @@ import pyarrow as pa
 
 from lmcli.errors import ROW, RowError
 from lmcli.readers.cells.numbers import Number
+from lmcli.readers.cells.shapes import bytes_of, offsets_of
 from lmcli.readers.decode import Decoder
 from lmcli.readers.delimited import records
 from lmcli.readers.delimited.dialect import Dialect
 from lmcli.readers.delimited.parser import CsvParser
 from lmcli.readers.frame import Arrow, Column, Frame
 from lmcli.readers.part import Part
+from lmcli.readers.totals.labels import word_places
 
 _DICTIONARY = pa.dictionary(pa.int32(), pa.binary())
 
@@ -30,16 +32,16 @@ class CsvLayout:
     @classmethod
     def of(cls, dialect: Dialect, positions: dict[str, int], decoder: Decoder) -> CsvLayout:
         """Arrow parses the plain numbers itself, but with only one decimal mark for all columns."""
-        spellings = {name: decoder.spellings.get(name) for name in positions}
-        native = Number("," if Number(",") in spellings.values() else ".")
+        formats = {name: decoder.formats.get(name) for name in positions}
+        native = Number("," if Number(",") in formats.values() else ".")
         types: dict[int, Any] = {}
-        for name, spelling in spellings.items():
-            if decoder.needs[name].key and spelling and spelling.kind == "number":
+        for name, format in formats.items():
+            if decoder.needs[name].key and format and format.kind == "number":
                 wanted = pa.binary()
-            elif decoder.needs[name].labels or spelling is None or spelling.kind in ("logical", "date"):
+            elif decoder.needs[name].labels or format is None or format.kind in ("logical", "date"):
                 wanted = _DICTIONARY
             else:
-                wanted = pa.float64() if spelling == native else pa.binary()
+                wanted = pa.float64() if format == native else pa.binary()
             types[positions[name]] = wanted if types.get(positions[name], wanted) == wanted else _DICTIONARY
         missing = (*decoder.na, "", "NA") if decoder.gaps_seen else decoder.na
         return cls(dialect, positions, decoder, CsvParser(dialect, types, native.decimal, missing))
@@ -68,7 +70,23 @@ class CsvPart(Part):
             limit = records.LONGEST_ROW >> 20
             raise RowError(f"The limit for a row is {limit} MiB, and {ROW} is longer. Is a quote unclosed?", "limit", 0)
         data = records.spaces_to_tabs(data, len(dialect.delimiter)) if dialect.aligned else data
-        return self.layout.parser.without_blank_rows(data) if tidy else data
+        return self._without_totals(self.layout.parser.without_blank_rows(data) if tidy else data)
+
+    def _without_totals(self, data: bytes) -> bytes:
+        """Only the rows that have a word such as "total" in them are split into cells here."""
+        totals, dialect = self.layout.decoder.totals, self.layout.dialect
+        if totals.keep_all or not len(places := word_places(data)):
+            return data
+        rows = records.rows_of(data, dialect.parsed_separator)
+        suspects = np.unique(np.searchsorted(offsets_of(rows), places, "right") - 1)
+        try:
+            table = _table(dialect, bytes_of(rows.take(suspects))[1], last=True)
+        except RowError:
+            # The same fault stops the whole part, which knows the row's number.
+            return data
+        keep = np.ones(len(rows), dtype=bool)
+        keep[suspects] = ~totals.rows_left_out(table)
+        return data if keep.all() else bytes_of(rows.filter(keep))[1]
 
     def frame(self) -> Frame:
         data = self._text(tidy=self.layout.parser.expects_blank_rows)
@@ -83,6 +101,8 @@ class CsvPart(Part):
 
     def _decoded(self, data: bytes) -> Frame:
         arrays, decoder = self.layout.parser.parse(data, self.last, self.quotes), self.layout.decoder
+        if self.quotes:
+            self.layout.parser.refuse_escaped_quote(data, arrays.values())
         columns: dict[str, Column] = {}
         for name, position in self.layout.positions.items():
             if pa.types.is_float64((array := arrays[position]).type):
@@ -90,8 +110,7 @@ class CsvPart(Part):
             else:
                 columns[name] = decoder.from_texts(name, array)
         rows = len(next(iter(arrays.values())))
-        sums = {name: column.total for name, column in columns.items() if column.kind == "number"}
-        return Frame(rows, columns | decoder.constant_columns(self.constants, rows), sums=sums)
+        return Frame(rows, columns | decoder.constant_columns(self.constants, rows))
 
     def bytes_at(self, positions: list[int]) -> list[Arrow]:
         arrays = CsvParser(self.layout.dialect, dict.fromkeys(positions, pa.binary())).parse(
@@ -109,5 +128,10 @@ class CsvPart(Part):
         return records.bare_rows(self._text(tidy=True), separator) if plain else None
 
     def cells(self) -> Arrow:
-        positions = list(range(len(self.layout.dialect.names)))
-        return pa.table(self.bytes_at(positions), names=list(map(str, positions)))
+        return _table(self.layout.dialect, self._text(tidy=True), self.last)
+
+
+def _table(dialect: Dialect, data: bytes, last: bool) -> Arrow:
+    positions = range(len(dialect.names))
+    arrays = CsvParser(dialect, dict.fromkeys(positions, pa.binary())).parse(data, last)
+    return pa.table([arrays[position] for position in positions], names=list(map(str, positions)))

@@ -26,6 +26,19 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
+class Unescaped:
+    """A stream in which quotes are escaped by a character before them, read as if they were doubled."""
+
+    def __init__(self, stream: Readable, escape: bytes) -> None:
+        self._stream, self._escape = stream, escape
+
+    def read(self, size: int) -> bytes:
+        data, escape = self._stream.read(size), self._escape
+        while data.endswith(escape) and (more := self._stream.read(64)):
+            data += more
+        return escape.join(piece.replace(escape + b'"', b'""') for piece in data.split(2 * escape))
+
+
 class Quoted(NamedTuple):
     """The first and last quote of each quoted field. An unclosed field ends with the data."""
 
@@ -185,6 +198,13 @@ def stray_quote(data: bytes, separators: bytes) -> int | None:
     well_closed = _one_of(following, separators + b"\r\n ") | (closes == len(data) - 1)
     strays = opens[(closes == len(data)) | (multiline & ~well_closed)]
     return int(strays[0]) if len(strays) else None
+
+
+def escaped_quote(data: bytes, separators: bytes) -> int | None:
+    """Where a quote after a backslash ends a quoted field, but not the field itself."""
+    codes, closes = np.frombuffer(data + b"\n\n", np.uint8), quoted_fields(data, separators).closes
+    escaped = closes[(codes[closes - 1] == ord("\\")) & ~_one_of(codes[closes + 1], separators + b'"\r\n')]
+    return int(escaped[0]) if len(escaped) else None
 
 
 def spaces_to_tabs(data: bytes, narrowest: int) -> bytes:

@@ -155,7 +155,7 @@ class JsonFile:
             message = f"Column {name} of {self._origin.name} holds arrays, which a model cannot use."
             raise LmfitError(message, "unusable_type")
 
-    def first_cells(self, positions: dict[str, int]) -> dict[str, Arrow]:
+    def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:
         paths = self._paths(positions)
         _, arrays = records.mixed_columns(self._head, dict.fromkeys(paths.values(), pa.string()), self._decimal)
         return {name: _cells(arrays[path]) for name, path in paths.items()}

@@ -164,7 +164,7 @@ class TypedFile:
             raise LmfitError(message, "unusable_type")
         return None if self.is_blank(position) else column.kind
 
-    def first_cells(self, positions: dict[str, int]) -> dict[str, Arrow]:
+    def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:
         return {}
 
     def layout(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> tuple[list[int], TablePart]:

@@ -1,0 +1,82 @@
+"""The ends of a column's range, and whether one of them looks like a code for a missing value, such as -999."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lmcli.arrays import Floats
+
+_NINES = re.compile(r"9+[6-9]?|(\d)\1{2,}|3276[78]|65535|214748364[78]")
+
+
+def _digits(value: float) -> str:
+    return f"{abs(value):.12e}".partition("e")[0].replace(".", "").rstrip("0")
+
+
+def _may_be_code(value: float) -> bool:
+    """Codes are round, or runs of one digit. This spares most columns a count of their extremes."""
+    large = value <= -1 or value >= 9
+    return large and (len(digits := _digits(value)) <= 2 or abs(value) > 1e18 or bool(_NINES.fullmatch(digits)))
+
+
+class _Lowest(NamedTuple):
+    value: float
+    # For a value that may be a code: its rows, and the lowest value that is not near it, as -998 is near -999.
+    count: int
+    following: float
+
+    def merge(self, later: _Lowest) -> _Lowest:
+        if self.value == later.value:
+            return _Lowest(self.value, self.count + later.count, min(self.following, later.following))
+        low, high = sorted((self, later))
+        following = high.value if high.value > _beyond(low.value) else high.following
+        return _Lowest(low.value, low.count, min(low.following, following))
+
+
+def _beyond(value: float) -> float:
+    return value + 0.03 * abs(value)
+
+
+def _end(values: Floats, value: float, sign: int) -> _Lowest:
+    """With a sign of -1 this is the highest value, as the lowest of the negated ones."""
+    if not math.isfinite(value) or not _may_be_code(value):
+        return _Lowest(sign * value, 0, sign * value)
+    signed = sign * values
+    others = np.where(signed > _beyond(sign * value), signed, np.inf)
+    return _Lowest(sign * value, int(np.count_nonzero(values == value)), float(others.min()))
+
+
+class Extremes(NamedTuple):
+    low: _Lowest
+    negated_high: _Lowest
+
+    @classmethod
+    def of(cls, values: Floats) -> Extremes:
+        low, high = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
+        if math.isnan(low):
+            low, high = float(np.fmin.reduce(values, initial=np.inf)), float(np.fmax.reduce(values, initial=-np.inf))
+        return cls(_end(values, low, 1), _end(values, high, -1))
+
+    def merge(self, later: Extremes) -> Extremes:
+        return Extremes(self.low.merge(later.low), self.negated_high.merge(later.negated_high))
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return self.low.value, -self.negated_high.value
+
+    def suspect_codes(self) -> Iterator[tuple[float, int]]:
+        """Each value that is repeated, and far outside all the others, with its number of rows."""
+        for sign, end, other in ((1, self.low, self.negated_high), (-1, self.negated_high, self.low)):
+            value, gap = sign * end.value, end.following - end.value
+            # The other end may be a code too.
+            is_code = other.count > 1 and -other.following > end.following and _NINES.fullmatch(_digits(other.value))
+            spread = -(other.following if is_code else other.value) - end.following
+            if end.count < 2 or not 0 < spread < np.inf:
+                continue
+            # Round numbers are also the top of a scale, as in doses of 1, 10 and 100.
+            times = 1.5 if value < 0 or _NINES.fullmatch(_digits(value)) else 20
+            if gap > times * spread or (sign == 1 and value <= -9 and end.following >= 0):
+                yield value, end.count

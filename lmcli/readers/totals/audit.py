@@ -1,0 +1,187 @@
+"""A pass over all the cells of the input, which decides for each label whether its rows are data.
+
+It is made only when a label has been met. It keeps the labelled rows, and the running sums of the others.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lmcli.arrays import Floats, Integers
+from lmcli.errors import LmfitError, counted, quoted
+from lmcli.options import Reading
+from lmcli.readers.cells.numbers import loose_numbers
+from lmcli.readers.frame import Arrow, one_array
+from lmcli.readers.totals.evidence import LabelledRows, moments
+from lmcli.readers.totals.labels import Label, Verdicts, labelled_rows
+from lmcli.reports import Note
+
+# So many labelled rows are enough to judge the labels that are common among them.
+MOST_ROWS = 2000
+_PROOF = 1e-3
+
+type Verdict = Literal["summary", "data", "unsettled"]
+
+
+class _Occurrences(NamedTuple):
+    """A label's entries in `LabelledRows`, with the text and the place of the first."""
+
+    rows: list[int]
+    text: str
+    place: str
+
+
+def _numbers(table: Arrow, positions: Sequence[int], decimal: str, na: tuple[str, ...]) -> Floats:
+    values = np.full((len(table), len(positions)), np.nan, order="F")
+    for place, position in enumerate(positions):
+        if position < table.num_columns and table.column(position).type == pa.binary():
+            cells = one_array(table.column(position))
+            if not np.isnan(loose_numbers(cells[:200], decimal, na)).all():
+                values[:, place] = loose_numbers(cells, decimal, na)
+    return values
+
+
+def _gathered(
+    tables: Iterable[tuple[str, Arrow]], judged: Collection[Label], positions: Sequence[int], reading: Reading
+) -> tuple[LabelledRows, dict[Label, _Occurrences], bool]:
+    """Also says whether it saw the whole input."""
+    blank = np.full(len(positions), np.nan)
+    centre, lows, highs, sums = blank, blank, blank, np.zeros((3, len(positions)))
+    values: list[Floats] = []
+    above: list[Floats] = []
+    found: dict[Label, _Occurrences] = {}
+    ends, current, before, whole = [], None, 0, True
+    for file, table in tables:
+        if len(values) - len(ends) >= MOST_ROWS:
+            whole = False
+            break
+        if file != current:
+            ends.append(len(values))
+            values, above, current, before = [*values, blank], [*above, sums], file, 0
+        labels = {label: rows for label, rows in labelled_rows(table).items() if label not in judged}
+        rows = np.flatnonzero(np.logical_or.reduce([np.zeros(len(table), bool), *labels.values()]))
+        numbers = _numbers(table, positions, reading.decimal or ".", reading.na)
+        if len(rows) > MOST_ROWS:
+            numbers, rows, whole = numbers[: rows[MOST_ROWS]], rows[:MOST_ROWS], False
+        for label, has_label in labels.items():
+            if len(own := np.flatnonzero(has_label[rows])):
+                text = table.column(label.position)[rows[own[0]]].as_py().decode(errors="replace").strip()
+                first = _Occurrences([], text, f"row {before + rows[own[0]] + 1} of {file}")
+                found.setdefault(label, first).rows.extend(own + len(values))
+        values += list(numbers[rows])
+        numbers[rows] = np.nan
+        lows = np.fmin(lows, np.fmin.reduce(numbers, axis=0, initial=np.nan))
+        highs = np.fmax(highs, np.fmax.reduce(numbers, axis=0, initial=np.nan))
+        centre = np.where(np.isfinite(centre), centre, lows)
+        running = [sums]
+        for stretch in np.split(numbers, rows):
+            running.append(running[-1] + moments(stretch, centre).sum(axis=1))
+        above, sums, before = above + running[1:-1], running[-1], before + len(table)
+    everything = np.array([*values, blank]), np.array([*above, sums])
+    return LabelledRows(*everything, centre, np.array([*ends, len(values)]), lows, highs), found, whole
+
+
+def _verdict(label: Label, own: list[int], rows: LabelledRows, summaries: Integers) -> Verdict:
+    found, failures = [], 0
+    for row in own:
+        found.append(rows.evidence(row, label.statistic, summaries, np.array(own)))
+        failures += not (found[-1].complete or found[-1].partial)
+        if failures > 50:
+            break
+    chances = [max(evidence.chance, 1e-300) for evidence in found]
+    complete = all(evidence.complete for evidence in found)
+    if not failures:
+        # Each row of data would add about 1 to this sum by chance.
+        surprise = sum(-math.log(chance) for chance in chances) - (len(chances) - 1)
+        if surprise >= -math.log(10 * _PROOF if complete else _PROOF):
+            return "summary"
+        if complete and label.is_bare:
+            return "unsettled"
+    proven = sum(chance < _PROOF for chance in chances)
+    if failures and (2 * proven >= len(found) or min(chances) * len(found) < _PROOF**2):
+        return "unsettled"
+    return "unsettled" if label.is_bare and all(evidence.near for evidence in found) else "data"
+
+
+def _accompanies(label: Label, own: list[int], rows: LabelledRows, proven: Sequence[int]) -> bool:
+    """Whether rows that cannot be checked, such as a median, stand with one that is a summary."""
+    counts = rows.above[:, 0].sum(axis=1)
+    for row in own:
+        together = [other for other in proven if counts[other] == counts[row]]
+        follows = bool(together) and together[0] < row
+        if label.statistic != "other":
+            fits = follows and counts[row] == counts[rows.ends[np.searchsorted(rows.ends, row)]]
+        else:
+            # Max may be the last name in a list.
+            extremes = {"min": rows.lows, "max": rows.highs}.get(label.name)
+            fits = follows or (bool(together) and (extremes is None or bool((rows.values[row] == extremes).any())))
+        if not fits:
+            return False
+    return True
+
+
+def _judged(found: dict[Label, _Occurrences], rows: LabelledRows) -> dict[Label, Verdict]:
+    """The rows of a label that is data count in the sums, so the other labels are then judged again."""
+    remaining = {label: occurrences.rows for label, occurrences in found.items()}
+    while True:
+        summaries = np.unique([*rows.ends, *[*own for own in remaining.values()]])
+        data = moments(rows.values, rows.centre).transpose(1, 0, 2)
+        data[summaries] = 0
+        current = replace(rows, above=rows.above + np.cumsum(data, axis=0) - data)
+        verdicts: dict[Label, Verdict] = {
+            label: "data" if label.statistic == "other" else _verdict(label, own, current, summaries)
+            for label, own in remaining.items()
+        }
+        proven = [label for label in remaining if verdicts[label] == "summary"]
+        for label, own in remaining.items():
+            beside = sorted([*remaining[other] for other in proven if other.position == label.position])
+            if label not in proven and _accompanies(label, own, current, beside):
+                verdicts[label] = "summary"
+        if not (failed := [label for label in remaining if verdicts[label] == "data"]):
+            return {label: verdicts.get(label, "data") for label in found}
+        # First the one most like data: common, far from the end, or with more words than a label needs.
+        del remaining[
+            max(failed, key=lambda k: (len(remaining[k]), not k.is_bare, k.statistic != "sum", -remaining[k][0]))
+        ]
+
+
+def audit(
+    tables: Iterable[tuple[str, Arrow]],
+    known: Verdicts,
+    positions: Sequence[int],
+    reading: Reading,
+    kept: Collection[str],
+) -> Verdicts:
+    """`tables` are the parts' files and cells, with evidence at `positions`. Labels in `kept` are data."""
+    with np.errstate(all="ignore"):
+        rows, found, whole = _gathered(tables, known.left_out, positions, reading)
+        if not whole:
+            # The rows that the last one summarizes may not all have been read.
+            for own, _, _ in found.values():
+                del own[max(1, len(own) - 1) :]
+        verdicts = _judged(found, rows)
+    if not whole:
+        most = max(len(occurrences.rows) for occurrences in found.values())
+        found = {label: occurrences for label, occurrences in found.items() if 20 * len(occurrences.rows) >= most}
+    left_out, notes = dict(known.left_out), list(known.notes)
+    for label, (own, text, place) in found.items():
+        verdict = "data" if text in kept else verdicts[label]
+        if verdict == "unsettled" and reading.totals != "drop":
+            raise LmfitError(
+                f"The label {quoted(text)} in {place} may mark a summary of other rows, and the numbers do not settle "
+                "it. Add --totals drop to leave out the rows with that label, or --totals keep if they are data.",
+                "summary_row",
+            )
+        left_out[label] = verdict != "data"
+        labelled = f"labelled {'like ' if '...' in label.name and len(own) > 1 else ''}{quoted(text)}"
+        if left_out[label]:
+            count = counted(len(own), "row") if whole else "all the rows"
+            message = f"Left out {count} {labelled}, as a total or other summary ({'from ' * (len(own) > 1)}{place})."
+            notes.append(Note("total_row", f"{message} To keep such rows, add --totals keep."))
+        elif label.is_bare and label.statistic == "sum" and len(own) == 1 and text not in kept:
+            notes.append(Note("total_kept", f"Kept {place}, {labelled}, since it is not the sum of other rows."))
+    return Verdicts(left_out, tuple(notes))

@@ -1,0 +1,106 @@
+"""Whether the numbers of a labelled row are the sums, means or SDs of other rows.
+
+A label alone proves nothing: "SD" is a state, and "Total" a company. So the row's numbers are compared with those of
+each stretch of rows that it might summarize: back to an earlier labelled row, on to a later one, or the whole file.
+A match counts for more the less likely it is by chance. A sum that agrees to the cent is proof, and a 1 under a
+column of 0s and 1s is not.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lmcli.arrays import Floats, Integers, Mask
+
+# How many labelled rows a total may reach over, as that of a region does over those of its towns.
+_REACH = 200
+
+
+class Evidence(NamedTuple):
+    # How likely so good a match is in a row of data.
+    chance: float
+    # Whether every number in the row matches, and whether one does that would not do so anyway.
+    complete: bool
+    partial: bool
+    # Whether it is larger than all the data and close to their sum, as a total is after a row has been edited.
+    near: bool
+
+
+def moments(values: Floats, centre: Floats) -> Floats:
+    """Three tables: of 1, of the value less the centre, and of its square. All are 0 where there is no number."""
+    present = np.isfinite(values)
+    shifted = np.where(present, values - centre, 0.0)
+    return np.stack([present.T, shifted.T, (shifted * shifted).T]).transpose(0, 2, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """The labelled rows in order, with an entry of no numbers at each end of each file."""
+
+    values: Floats
+    # The `moments` of all the data above each entry, summed.
+    above: Floats
+    centre: Floats
+    # The entries at the ends of the files.
+    ends: Integers
+    # The range of each column in the rows without labels.
+    lows: Floats
+    highs: Floats
+
+    @cached_property
+    def _half_units(self) -> Floats:
+        """Half of the last digit that each number is written with."""
+        exponents = [Decimal(repr(value)).normalize().as_tuple().exponent for value in self.values.ravel().tolist()]
+        places = [min(exponent, 0) if isinstance(exponent, int) else 0 for exponent in exponents]
+        return 0.5 * 10.0 ** np.reshape(places, self.values.shape)
+
+    def evidence(self, row: int, statistic: str, summaries: Integers, alike: Integers) -> Evidence:
+        """`summaries` are the entries that are not data, ends included, and `alike` those with this row's label."""
+        file = np.searchsorted(self.ends, row)
+        first, last = self.ends[file - 1], self.ends[file]
+        earlier, later = summaries[(first <= summaries) & (summaries < row)], summaries[summaries > row]
+        # Rows such as Mean and SD stand together, and are about the same rows.
+        counts = self.above[:, 0].sum(axis=1)
+        earlier, later = earlier[counts[earlier] < counts[row]], later[(counts[later] > counts[row]) & (later <= last)]
+        starts = [*earlier[-1:], *alike[alike < row][-1:], first, 0]
+        stops = [*later[:1], *alike[alike > row][:1], last]
+        near = self._compared(row, statistic, [*((s, row) for s in starts), *((row, s) for s in stops), (first, last)])
+        if near.partial or statistic != "sum" or len(earlier) + len(later) < 3:
+            return near
+        stretches = [*((s, row) for s in earlier[-_REACH:]), *((row, s) for s in later[:_REACH])]
+        far = self._compared(row, statistic, stretches)
+        return far if far.chance < min(near.chance, 0.05) else near
+
+    def _compared(self, row: int, statistic: str, stretches: list[tuple[int, int]]) -> Evidence:
+        filled = np.isfinite(self.values[row]) & (self.lows <= self.highs)
+        value, half_unit, centre = (part[filled] for part in (self.values[row], self._half_units[row], self.centre))
+        starts, stops = np.transpose(stretches)
+        sums = (self.above[stops] - self.above[starts])[:, :, filled]
+        sums = np.array(list({found.tobytes(): found for found in sums if found[0].any()}.values()))
+        if not len(sums):
+            return Evidence(1.0, False, False, False)
+        count, shifted, squares = sums.transpose(1, 0, 2)
+        mean, total = centre + shifted / count, shifted + count * centre
+        spread = np.sqrt(np.maximum(squares - shifted * shifted / count, 0) / count)
+        # A total row often has the mean where a sum would make no sense.
+        expected = {"sum": [total, mean], "mean": [mean], "sd": [spread, spread * np.sqrt(count / (count - 1))]}
+        gap = np.fmin.reduce(np.abs(np.array(expected[statistic]) - value))
+        # The rows may each have been rounded too.
+        rounding = half_unit * (np.sqrt(count) if statistic == "sum" else 1)
+        matches: Mask = gap <= half_unit + np.minimum(rounding, 0.005 * np.abs(value)) + 1e-9 * np.abs(value)
+        scale = np.maximum(spread, np.abs(value - mean))
+        # A number that only repeats those of its rows says nothing.
+        telling = matches & (count > 1) & (scale > 1e-6 * np.abs(value - centre) + 1e-9 * np.abs(value))
+        outside = (value > self.highs[filled]) | (value < self.lows[filled])
+        chances = np.where(telling, 2 * np.maximum(gap, half_unit) / scale, 1.0)
+        chances = np.where(telling & outside & (count > 2) & (chances < 0.5), chances / 100, chances)
+        complete = matches.all(axis=1)
+        # Where only some columns match, any of them might have.
+        tries = np.where(complete, 1, len(value))[:, np.newaxis]
+        chance = min(1.0, float(np.minimum(chances * tries, 1).prod(axis=1).min()) * len(sums))
+        close = outside & (count > 3) & (np.abs(value - total) <= 0.1 * np.abs(total))
+        is_near = statistic == "sum" and bool((2 * close.sum(axis=1) >= len(value)).any())
+        return Evidence(chance, bool(complete.any()), bool((chances < 0.3).any()), is_near)
