@@ -162,7 +162,9 @@ def test_standard_input_is_read_again_after_a_late_surprise(lmfit, sizes):
     assert_close(lmfit.json(FORMULA, stdin=text(rows, separator=";", cell=comma).encode()), numbers_of(expected))
 
 
-@pytest.mark.parametrize("spelling", ["NA", "NaN", "nan", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "NULL", "None", ".", " ", "  NA", '""'])
+@pytest.mark.parametrize(
+    "spelling", ["NA", "NaN", "nan", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "NULL", "None", ".", " ", "  NA", '""']
+)
 def test_missing_numbers(lmfit, sizes, spelling):
     gaps = {2, 30, 31, 58}
     found = assert_same(lmfit, text(changed(1, lambda _: spelling, gaps)), clean=text(changed(1, lambda _: "", gaps)))

@@ -122,7 +122,9 @@ def note_rows(first_rows: Sequence[Row], last_rows: Sequence[Row], na: Sequence[
     for place in reversed(range(len(rows))):
         if not (cells := rows[place]):
             continue
-        if _could_be_data([cell.strip() for cell in last_rows[place]], columns, na) and not _is_marked(_HEADING, cells, columns):
+        if _could_be_data([cell.strip() for cell in last_rows[place]], columns, na) and not _is_marked(
+            _HEADING, cells, columns
+        ):
             break
         # A blank row sets notes apart, unless the rows above have such gaps too.
         gap = place > 2 and not rows[place - 1] and sum(not row for row in rows[:place]) <= place // 3 + 1
