@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lmcli.linalg.fixed_effects import equations, rank
+from lmcli.linalg.fixed_effects import equations, rank, solvers
 from lmcli.linalg.fixed_effects.factor import AbsorbedFactor
 from lmcli.linalg.fixed_effects.levels import shared_rows
 from lmcli.linalg.fixed_effects.rounding import stored_rounding
@@ -36,10 +36,15 @@ def parquet(**columns):
     return "d.parquet"
 
 
-@pytest.fixture(params=["direct", "iterative"])
+@pytest.fixture(params=["direct", "iterative", "never formed"])
 def solver(request, monkeypatch):
     if request.param == "iterative":
-        monkeypatch.setattr(equations, "_SMALL_SYSTEM", 0)
+        monkeypatch.setattr(solvers, "_SMALL_SYSTEM", 0)
+        monkeypatch.setattr(solvers, "_MOST_OPERATIONS", 0)
+    if request.param == "never formed":
+        monkeypatch.setattr(equations.NormalEquations, "_formed", None)
+        monkeypatch.setattr(equations, "_PRODUCT_COST", 1e9)
+        monkeypatch.setattr(equations, "_FEW_PRODUCTS", 0)
 
 
 def random_factors(random, rows):
@@ -113,8 +118,8 @@ def test_huge_effects_leave_the_estimate(lmfit, solver, absorbed):
 
 
 def test_equations_that_were_not_solved_give_no_result(lmfit, monkeypatch):
-    for name, value in {"_SMALL_SYSTEM": 0, "_FIRST_ITERATIONS": 2, "_MOST_ITERATIONS": 0, "_MOST_ENTRIES": 0}.items():
-        monkeypatch.setattr(equations, name, value)
+    for name, value in {"_SMALL_SYSTEM": 0, "MOST_ITERATIONS": 1, "_MOST_OPERATIONS": 0}.items():
+        monkeypatch.setattr(solvers, name, value)
     row = np.arange(400)
     path = parquet(y=np.sin(row), x=np.cos(row * row), a=row // 4, b=(row + 2) // 4)
     assert "[not_converged]" in lmfit.error(path, "y ~ x | a + b")

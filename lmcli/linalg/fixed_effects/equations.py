@@ -1,13 +1,13 @@
 """The normal equations D'WD a = D'Wx of the absorbed factors' columns D, for the effects a of any column x.
 
 The largest factor's block of D'WD is diagonal, so it is eliminated exactly. That leaves a reduced system for the
-other factors: 1,000 unknowns for 100,000 firms and 1,000 days. It is solved directly if it is small, and
-otherwise by iteration, for as long as that is the cheaper way.
+other factors: 1,000 unknowns for 100,000 firms and 1,000 days. Forming that system can cost more than solving it,
+so it is formed only if that is cheap, or once iterating without it has cost as much.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +16,13 @@ lazy from scipy import sparse
 from lmcli.arrays import Floats, Integers
 from lmcli.linalg.fixed_effects.factor import AbsorbedFactor, product, reciprocal
 from lmcli.linalg.fixed_effects.levels import ParallelMap
-from lmcli.linalg.fixed_effects.solvers import DirectSolver, conjugate_residuals
+from lmcli.linalg.fixed_effects.solvers import MOST_ITERATIONS, SparseSystem, conjugate_residuals, finishes
 
-_SMALL_SYSTEM = 300
-_FIRST_ITERATIONS = 200
-_MOST_ITERATIONS = 50_000
-# Limits on forming and factorising the reduced system: about 400 MB, and a few seconds.
+_FEWEST_ITERATIONS = 10
+_FEW_PRODUCTS = 1e7
+# A multiplication in forming the system takes this share of an iteration's time for one entry of the cross table.
+_PRODUCT_COST = 0.4
+# Limits on forming the reduced system: about 400 MB, and a few seconds.
 _MOST_ENTRIES = 2.5e7
 _MOST_PRODUCTS = 1e9
 # A fixed number, so that the last bits do not depend on the threads.
@@ -73,13 +74,6 @@ class NormalEquations:
         return self._products <= _MOST_PRODUCTS and min(self._products, len(self.totals) ** 2) <= _MOST_ENTRIES
 
     @cached_property
-    def _formed_at_once(self) -> bool:
-        """Whether forming the system costs no more than a few iterations without it."""
-        if len(self.totals) <= _SMALL_SYSTEM:
-            return bool(self._products <= 32 * self._cross.nnz + 1e7)
-        return self._products <= 4 * len(self.factors[0].codes)
-
-    @cached_property
     def reduced(self) -> Any:
         eliminated = self._cross.T.tocsr() @ (sparse.diags_array(self._inverse) @ self._cross)
         system = (self._rest - eliminated).tocsr()
@@ -94,50 +88,34 @@ class NormalEquations:
         return (system + sparse.diags_array(diagonal)).tocsr()
 
     @cached_property
-    def _scale(self) -> Floats:
-        """Gives the system a diagonal of at most 1. It is 0 for an unknown that the largest factor explains."""
-        if not self._formed_at_once:
-            return np.sqrt(reciprocal(self.totals))
+    def _formed(self) -> tuple[Floats, SparseSystem]:
+        """A scale that gives the reduced system a unit diagonal, or 0 where the largest factor explains all."""
         diagonal = self.reduced.diagonal()
         needed = (diagonal > 0) & (self.totals > 0)
-        return np.sqrt(reciprocal(np.maximum(diagonal, _LEAST_DIAGONAL * self.totals) * needed))
-
-    @cached_property
-    def _scaled(self) -> Any:
-        scale = sparse.diags_array(self._scale)
-        return (scale @ self.reduced @ scale).tocsr()
-
-    @cached_property
-    def _direct(self) -> DirectSolver:
-        return DirectSolver.of(self._scaled)
+        scale = np.sqrt(reciprocal(np.maximum(diagonal, _LEAST_DIAGONAL * self.totals) * needed))
+        return scale[:, None], SparseSystem(sparse.diags_array(scale) @ self.reduced @ sparse.diags_array(scale))
 
     @cached_property
     def _pieces(self) -> list[tuple[Any, Floats]]:
         edges = np.linspace(0, len(self._inverse), _PIECES + 1).astype(int)
         return [(_rows(self._cross, start, stop), self._inverse[start:stop, None]) for start, stop in pairwise(edges)]
 
-    def _scaled_times(self, vectors: Floats) -> Floats:
-        if self._formed_at_once:
-            return np.asarray(self._scaled @ vectors)
-        effects = vectors * self._scale[:, None]
+    def _reduced_times(self, effects: Floats) -> Floats:
+        """The product with the reduced system, without forming it."""
         eliminated = sum(self._map(lambda piece: piece[0].T @ (piece[1] * (piece[0] @ effects)), self._pieces))
-        return np.asarray((self._rest @ effects - eliminated) * self._scale[:, None])
+        return np.asarray(self._rest @ effects - eliminated)
 
-    def _solve_scaled(self, target: Floats) -> Floats:
-        if self._formed_at_once and len(target) <= _SMALL_SYSTEM:
-            return self._direct.solve(target)
-        solutions = conjugate_residuals(self._scaled_times, target)
-        solution = next(solutions)
-        if _finishes(solutions, _FIRST_ITERATIONS):
-            return solution
-        if self.can_form and self._direct.entries <= _MOST_ENTRIES:
-            # Go on until iterating has cost what factorising would, so that the total is at most twice the better one.
-            entries = self._scaled.nnz if self._formed_at_once else 2 * self._cross.nnz
-            allowed = int(self._direct.operations / ((entries + 10 * len(target)) * target.shape[1]))
-            if not _finishes(solutions, min(allowed, _MOST_ITERATIONS)):
-                return self._direct.solve(target)
-        _finishes(solutions, _MOST_ITERATIONS)
-        return solution
+    def _solve_reduced(self, target: Floats) -> Floats:
+        # Factors that are well connected need a few iterations, which cost less than forming the system would.
+        allowed = _PRODUCT_COST * self._products / self._cross.nnz if self.can_form else MOST_ITERATIONS
+        if not self.can_form or (allowed > _FEWEST_ITERATIONS and self._products > _FEW_PRODUCTS):
+            scale = np.sqrt(reciprocal(self.totals))[:, None]
+            solutions = conjugate_residuals(lambda found: scale * self._reduced_times(scale * found), scale * target)
+            solution = next(solutions)
+            if finishes(solutions, allowed) or not self.can_form:
+                return scale * solution
+        scale, system = self._formed
+        return scale * system.solve(scale * target)
 
     def solve(self, sums: Sequence[Floats], lengths: Floats) -> Solution:
         """`sums` are each factor's D'Wx, shaped as its effects are. `lengths` are those of the weighted columns."""
@@ -149,8 +127,8 @@ class NormalEquations:
             solved = [np.multiply(own, self._inverse[:, None], order="C")]
             if rest:
                 other_sums = np.concatenate(rest)
-                target = (other_sums - self._cross.T @ solved[0]) / scale * self._scale[:, None]
-                others = self._solve_scaled(np.ascontiguousarray(target)) * self._scale[:, None] * scale
+                target = np.ascontiguousarray(other_sums - self._cross.T @ solved[0])
+                others = self._solve_reduced(target / scale) * scale
                 solved[0] -= self._cross @ others * self._inverse[:, None]
                 left = (other_sums - self._cross.T @ solved[0] - self._rest @ others) / scale
                 residual[columns] = np.sqrt(reciprocal(self.totals) @ np.square(left))
@@ -158,11 +136,6 @@ class NormalEquations:
             for place, found in zip((self._largest, *self._others), solved, strict=True):
                 effects[place][columns] = found.T.reshape(len(scale), *effects[place].shape[1:])
         return Solution(effects, residual)
-
-
-def _finishes(solutions: Iterator[Floats], iterations: int) -> bool:
-    """Run so many more iterations, and say whether they were enough."""
-    return next(islice(solutions, iterations, None), None) is None
 
 
 def _joined(blocks: list[list[Any]]) -> Any:

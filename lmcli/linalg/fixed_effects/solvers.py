@@ -1,25 +1,33 @@
-"""Two solvers for S x = b, where S is sparse, positive semidefinite, singular, and has a diagonal of at most 1.
+"""Solvers for S x = b, where S is sparse, positive semidefinite, singular, and has a diagonal of at most 1.
 
 Rounding puts a little of b in the null space of S, where no x can reach it. Conjugate gradients diverge on that
-part once the rest has converged. Both methods here leave it in the residual. The columns of b have lengths of at
+part once the rest has converged. The methods here leave it in the residual. The columns of b have lengths of at
 most about 1.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from itertools import islice
+from typing import Any
 
 import numpy as np
 lazy from scipy import sparse
 lazy from scipy.sparse import csgraph, linalg
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Floats
 
+MOST_ITERATIONS = 50_000
 _TOLERANCE = 1e-13
 # An eigenvalue below this counts as zero.
 _NULL = 1e-13
+_SMALL_SYSTEM = 300
+_FIRST_ITERATIONS = 100
 _MOST_REFINEMENTS = 30
+# For a factorisation: at worst that of 6,700 unknowns that all meet each other.
+_MOST_OPERATIONS = 1e11
+# An iteration takes as long as this many operations of a factorisation, for each entry and column.
+_ITERATION_COST = 20
 
 
 def _dots(left: Floats, right: Floats) -> Floats:
@@ -50,42 +58,49 @@ def conjugate_residuals(times: Callable[[Floats], Floats], target: Floats) -> It
         yield solution
 
 
+def finishes(solutions: Iterator[Floats], iterations: float) -> bool:
+    """Run so many more iterations, and say whether they were enough."""
+    return next(islice(solutions, int(min(iterations, MOST_ITERATIONS)), None), None) is None
+
+
 @dataclass(frozen=True, eq=False)
-class DirectSolver:
-    """Factorises S plus a tiny ridge, and refines the ridge away. The order of the unknowns bounds the cost."""
+class SparseSystem:
+    """A matrix that has been formed, and so can be factorised."""
 
     matrix: Any
-    order: Integers
 
-    @classmethod
-    def of(cls, matrix: Any) -> Self:
-        order = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
-        return cls(matrix[order][:, order], order)
+    def solve(self, target: Floats) -> Floats:
+        if len(target) <= _SMALL_SYSTEM:
+            return self._solve_directly(target)
+        solutions = conjugate_residuals(self.matrix.dot, target)
+        solution = next(solutions)
+        if finishes(solutions, _FIRST_ITERATIONS):
+            return solution
+        if (operations := self._operations) > _MOST_OPERATIONS:
+            finishes(solutions, MOST_ITERATIONS)
+            return solution
+        # Go on until iterating has cost what factorising would, so that the total is at most twice the better one.
+        allowed = operations / (_ITERATION_COST * (self.matrix.nnz + 10 * len(target)) * target.shape[1])
+        return solution if finishes(solutions, allowed) else self._solve_directly(target)
 
     @cached_property
     def _ridged(self) -> Any:
-        return (self.matrix + _NULL * sparse.eye_array(len(self.order))).tocsc()
+        return (self.matrix + _NULL * sparse.eye_array(self.matrix.shape[0])).tocsc()
 
     @cached_property
-    def _widths(self) -> Floats:
-        """Each column of the factor lies between the matrix's first entry in that column and the diagonal."""
-        first = np.minimum.reduceat(self._ridged.indices, self._ridged.indptr[:-1])
-        return np.asarray(np.arange(len(first)) - first, dtype=float)
-
-    @property
-    def entries(self) -> float:
-        return float(self._widths.sum())
-
-    @property
-    def operations(self) -> float:
-        return float(self._widths @ self._widths)
+    def _operations(self) -> float:
+        """What factorising would take within a band about the diagonal. The order that it does use is better."""
+        order = csgraph.reverse_cuthill_mckee(self._ridged, symmetric_mode=True)
+        places = np.argsort(order)
+        widths = places - np.minimum.reduceat(places[self._ridged.indices], self._ridged.indptr[:-1])
+        return float(np.square(widths, dtype=float).sum())
 
     @cached_property
     def _factor(self) -> Any:
-        return linalg.splu(self._ridged, permc_spec="NATURAL", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+        return linalg.splu(self._ridged, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
 
-    def solve(self, target: Floats) -> Floats:
-        target = target[self.order]
+    def _solve_directly(self, target: Floats) -> Floats:
+        """A tiny ridge makes the matrix invertible, and refinement takes its effect out again."""
         solution, residual = np.zeros_like(target), target
         for _ in range(_MOST_REFINEMENTS):
             better = solution + self._factor.solve(residual)
@@ -93,4 +108,4 @@ class DirectSolver:
             if not (improved := _dots(left, left) < 0.8 * _dots(residual, residual)).any():
                 break
             solution, residual = np.where(improved, better, solution), np.where(improved, left, residual)
-        return solution[np.argsort(self.order)]
+        return solution
