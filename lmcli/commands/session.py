@@ -69,12 +69,6 @@ def with_estimates[T](
     sum_to_zero: bool = False,
 ) -> T:
     """The work gets an estimate for each formula. With `measure`, their samples know the predictors' extents."""
-
-    def estimated(runner: Runner, plan: Plan) -> T:
-        if any(formula.absorbed for formula in plan.formulas):
-            raise LmfitError(
-                "This command does not support absorbed effects. Write the factors after | as terms.", "unsupported"
-            )
-        return work(estimates(runner, plan, measure, sum_to_zero))
-
-    return with_plan(given, specification, estimated, keep)
+    return with_plan(
+        given, specification, lambda runner, plan: work(estimates(runner, plan, measure, sum_to_zero)), keep
+    )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.estimators.estimate import Estimate
+from lmcli.estimators.estimate import Blocks, Estimate
 from lmcli.formula.values import Numeric
 from lmcli.linalg.basis import Basis
 from lmcli.linalg.block import Block
@@ -32,6 +32,7 @@ class Influences:
     measures of that change are NaN.
     """
 
+    blocks: Blocks
     basis: Basis
     response: str
     sigma: float
@@ -62,7 +63,7 @@ class Influences:
     def __call__(self, block: Block, rows: Rows) -> Influence:
         projected = self.basis.project(block)
         residual = projected.residual if self.sigma > 0 else np.zeros(rows.size)
-        leverage = self.basis.leverage(projected)
+        leverage = self.basis.leverage(projected, self.blocks.absorbed_leverage(rows))
         room = np.where(leverage < 1, 1 - leverage, np.nan)
         standardized = residual / self.sigma * np.sqrt(projected.weights / room)
         squared = np.full(rows.size, np.nan) if self.two_stage else np.square(standardized)

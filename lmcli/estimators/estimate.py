@@ -36,6 +36,9 @@ class Blocks:
         block = self.encoder.block(rows.values, rows.size, rows.weights, rows.precise)
         return block if self.effects is None else self.effects.removed(block, rows)
 
+    def absorbed_leverage(self, rows: Rows) -> Floats | float:
+        return 0.0 if self.effects is None else self.effects.leverage(rows)
+
     @property
     def width(self) -> int:
         return self.encoder.dense_width

@@ -70,7 +70,7 @@ def solved(sample: Sample, blocks: Blocks, triangle: Triangle, layout: CellLayou
     if effects:
         triangle = replace(triangle, noise=effects.noise)
     fit = solve(triangle, blocks.encoder.design.intercept, effects.df if effects else 0)
-    model = Estimate(sample, blocks, layout, fit, ())
+    model = Estimate(sample, blocks, layout, fit, effects.notes if effects else ())
     return replace(model, fit=_refined(sample, blocks, layout, fit)) if refine.worthwhile(fit, model.small) else model
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from lmcli.arrays import Floats
 from lmcli.engine.summaries import total
 from lmcli.errors import LmfitError, counted
-from lmcli.estimators.estimate import Estimate
+from lmcli.estimators.estimate import Blocks, Estimate
 from lmcli.linalg.basis import Basis, Projected
 from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
@@ -26,11 +26,11 @@ class _Meat:
     undefined_rows: int = 0
 
     @classmethod
-    def of(cls, basis: Basis, sigma: float, power: float, rows: Projected, _: Rows) -> _Meat:
+    def of(cls, blocks: Blocks, basis: Basis, sigma: float, power: float, rows: Projected, source: Rows) -> _Meat:
         factor = rows.score_factor(sigma)
         if not power:
             return cls(rows.gram(factor))
-        room = 1 - basis.leverage(rows)
+        room = 1 - basis.leverage(rows, blocks.absorbed_leverage(source))
         exact = room == 0
         undefined = rows.gram(exact * np.sqrt(rows.weights)) if exact.any() else 0.0
         return cls(rows.gram(np.where(exact, 0.0, factor / room**power)), undefined, int(exact.sum()))
@@ -43,13 +43,13 @@ class _Meat:
 
 def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
     fit, kind = model.fit, errors.type
-    if _LEVERAGE_POWERS[kind] and model.blocks.effects:
-        message = f"--se {kind} needs leverages, which absorbed effects do not give. Use hc1 or --cluster."
+    if _LEVERAGE_POWERS[kind] and len(model.design.formula.absorbed) > 1:
+        message = f"--se {kind} needs leverages, which are known for one absorbed factor only. Use hc1 or --cluster."
         raise LmfitError(message, "unsupported")
     if not fit.sigma > 0:
         return classical, []
     basis = model.basis
-    sums = total(model.scores(partial(_Meat.of, basis, fit.sigma, _LEVERAGE_POWERS[kind])))
+    sums = total(model.scores(partial(_Meat.of, model.blocks, basis, fit.sigma, _LEVERAGE_POWERS[kind])))
     robust = replace(classical, meat=basis.lifted(sums.meat) * (fit.rows / fit.df_residual if kind == "hc1" else 1))
     if not sums.undefined_rows:
         return robust, []

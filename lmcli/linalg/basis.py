@@ -84,13 +84,14 @@ class Basis:
         assert self.layout and self.lift is not None
         return CellForm.of(Pair(self.lift), self.layout.codings, precise=False)
 
-    def leverage(self, rows: Projected) -> Floats:
+    def leverage(self, rows: Projected, absorbed: Floats | float = 0.0) -> Floats:
+        """`absorbed` is the rows' leverage on any absorbed effects."""
         squares: Floats = np.einsum("ij,ij->i", rows.dense, rows.dense)
         if rows.indicators is not None:
             squares += self._form(
                 [(s.codes, None if s.slope is None else Pair(s.slope)) for s in rows.indicators.slots]
             )
-        leverage = squares * rows.weights
+        leverage = squares * rows.weights + absorbed
         leverage[leverage > 1 - 1e-10] = 1.0
         return leverage
 

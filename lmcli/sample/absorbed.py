@@ -1,61 +1,141 @@
 """The factors after a |, coded over all rows. They are the one thing that is held for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lmcli.arrays import Floats, Integers
-from lmcli.formula.terms import Formula, term_label
-from lmcli.linalg import fixed_effects
-from lmcli.readers.frame import Labels
+from lmcli.arrays import Floats, Integers, Mask
+from lmcli.formula.terms import Formula, term_label, with_instruments
+from lmcli.formula.tree import Node
+from lmcli.formula.values import Factor, Value
+from lmcli.linalg.fixed_effects.levels import shared_rows
+from lmcli.readers.frame import Kind, Labels
 from lmcli.sample.group_index import GroupIndex
 from lmcli.sample.rows import FrameCodes, Rows
 from lmcli.sample.sample import Sample, no_rows
+
+_MOST_FRACTIONS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The cells of one or more factors: each row's code, and for each factor its level in each cell."""
+
+    codes: Integers
+    levels: tuple[Labels, ...]
+
+    @classmethod
+    def of(cls, factors: Sequence[GroupIndex]) -> Cells:
+        index, *others = factors
+        levels = [Labels.of_ids(index.names)]
+        for other in others:
+            index = index.crossed(other)
+            earlier, own = np.divmod(index.names.to_numpy(), other.size)
+            levels = [*(labels.take(earlier) for labels in levels), Labels(own, other.names)]
+        return cls(index.codes, tuple(levels))
+
+    @property
+    def ids(self) -> Labels:
+        """The rows, with the cells' codes for names."""
+        return Labels(self.codes, pa.array(np.arange(len(self.levels[0].codes))))
+
+    def take(self, rows: Mask) -> Cells:
+        left = self.ids.take(np.flatnonzero(rows)).compacted()
+        return Cells(left.codes, tuple(labels.take(left.names.to_numpy()) for labels in self.levels))
 
 
 @dataclass(frozen=True, eq=False)
 class Absorbed:
     """The absorbed terms of all formulas, and the clusters, over the rows that are not singletons."""
 
-    labels: list[str]
-    codes: list[Integers]
+    # By the label of a term's factors, in the order of `Rows.absorbed`.
+    cells: dict[str, Cells]
+    slopes: dict[str, Floats]
     clusters: list[Integers]
     weights: Floats | None
 
 
-def _keys(rows: Rows) -> tuple[int, int, dict[str, Labels], Floats | None]:
-    return rows.frame.number, rows.size, rows.groups, rows.weights
+def slope_values(slopes: Sequence[Node], values: Mapping[str, Value]) -> list[Floats]:
+    found = []
+    for node in slopes:
+        value = values[node.label]
+        if isinstance(value, Factor):
+            message = f"A slope needs numbers, and {node.label} has levels. For cells, write a colon, as in firm:year."
+            raise node.error(message, "not_numbers")
+        if value.suffixes:
+            raise node.error("A slope needs one column. List several, as in firm[t, I(t^2)].", "not_numbers")
+        found.append(value.values)
+    return found
+
+
+class _Keys(NamedTuple):
+    frame: int
+    size: int
+    groups: dict[str, Labels]
+    slopes: list[Floats]
+    weights: Floats | None
+
+
+def _keys(slopes: Sequence[Node], rows: Rows) -> _Keys:
+    return _Keys(rows.frame.number, rows.size, rows.groups, slope_values(slopes, rows.values), rows.weights)
+
+
+def _refuse_measurements(formula: Formula, indexes: Mapping[str, GroupIndex], kinds: Mapping[str, Kind]) -> None:
+    """A column of many fractions is more likely an instrument, written as ivreg would have it, than a factor."""
+    for node in (*term.factors for term in formula.absorbed if len(term.factors) == 1 and not term.slopes):
+        names = indexes[node.label].names
+        if node.kind != "name" or kinds.get(node.text) != "number" or pa.types.is_integer(names.type):
+            continue
+        if (count := np.count_nonzero(pc.cast(names, pa.float64()).to_numpy() % 1 > 0)) > _MOST_FRACTIONS:
+            advice = with_instruments(formula, [term.label for term in formula.absorbed])
+            raise node.error(
+                f"{node.label} has {count:,} different fractions, and what follows | is absorbed as a factor. "
+                f'For instruments, write "{advice}". To absorb it, write | factor({node.label}).',
+                "ambiguous",
+            )
 
 
 def without_singletons(sample: Sample, formulas: Sequence[Formula]) -> tuple[Sample, Absorbed]:
     """One pass. The new sample's rows carry their codes."""
-    terms = {term.label: term.factors for formula in formulas for term in formula.absorbed}
+    terms = [*formula.absorbed for formula in formulas]
+    factors = {term_label(term.factors): term.factors for term in terms}
+    slopes = {node.label: node for term in terms for node in term.slopes}
     workers, selector = sample.runner.workers, sample.selector
-    numbers, sizes, groups, weights = zip(*(found for found in sample.map(_keys, width=0) if found[1]), strict=True)
-    labels = list(groups[0])
-    indexed = workers.map(GroupIndex.of, ([keys.pop(label) for keys in groups] for label in labels))
+    clusters = {term_label(cell): cell for cell in selector.clusters}
+    parts = [keys for keys in sample.map(partial(_keys, list(slopes.values())), width=0) if keys.size]
+    labels = list(dict.fromkeys(node.label for cell in (factors | clusters).values() for node in cell))
+    indexed = workers.map(GroupIndex.of, ([keys.groups.pop(label) for keys in parts] for label in labels))
     indexes = dict(zip(labels, indexed, strict=True))
-    cells = {
-        term_label(cell): reduce(GroupIndex.crossed, (indexes[node.label] for node in cell))
-        for cell in (*terms.values(), *selector.clusters)
-    }
-    shared = fixed_effects.shared_rows([cells[term_label(cell)].codes for cell in terms.values()], workers.map)
+    for formula in formulas:
+        if not formula.instruments:
+            _refuse_measurements(formula, indexes, sample.runner.scan.kinds)
+    cells = {label: Cells.of([indexes[node.label] for node in cell]) for label, cell in (factors | clusters).items()}
+    shared = shared_rows([cells[label].codes for label in factors], workers.map)
     if not shared.any():
         raise no_rows(replace(sample.counts, used=0, singletons=len(shared)))
-    codes = {label: (index if shared.all() else index.take(shared)).codes for label, index in cells.items()}
+    if not (whole := shared.all()):
+        cells = {label: found.take(shared) for label, found in cells.items()}
+
+    def joined(pieces: Sequence[Any]) -> Floats:
+        return np.concatenate(pieces)[slice(None) if whole else shared]
+
     absorbed = Absorbed(
-        list(terms),
-        [codes[term_label(cell)] for cell in terms.values()],
-        [codes[term_label(cell)] for cell in selector.clusters],
-        None if weights[0] is None else np.concatenate(weights)[shared],
+        {label: cells[label] for label in factors},
+        {label: joined([keys.slopes[place] for keys in parts]) for place, label in enumerate(slopes)},
+        [cells[label].codes for label in clusters],
+        None if parts[0].weights is None else joined([keys.weights for keys in parts]),
     )
-    ids = {label: pa.array(np.arange(int(codes[label].max()) + 1)) for label in map(term_label, selector.clusters)}
+    ids = {label: cells[label].ids for label in clusters}
     by_frame, start = {}, 0
-    for number, mask in zip(numbers, np.split(shared, np.cumsum(sizes[:-1], dtype=int)), strict=True):
+    for keys, mask in zip(
+        parts, np.split(shared, np.cumsum([keys.size for keys in parts[:-1]], dtype=int)), strict=True
+    ):
         rows = slice(start, start := start + int(np.count_nonzero(mask)))
-        clusters = {label: Labels(codes[label][rows], names) for label, names in ids.items()}
-        by_frame[number] = FrameCodes(mask, tuple(factor[rows] for factor in absorbed.codes), clusters)
+        codes = tuple(cells[label].codes[rows] for label in factors)
+        by_frame[keys.frame] = FrameCodes(mask, codes, {label: found.take(rows) for label, found in ids.items()})
     return replace(sample, selector=replace(selector, absorbed=by_frame)), absorbed

@@ -55,11 +55,11 @@ class LevelBasis:
             columns.append(column)
         return columns
 
-    def leverage(self, codes: Integers, slopes: Sequence[Floats]) -> Floats:
+    def leverage(self, codes: Integers, columns: Sequence[Floats | None]) -> Floats:
         """Each row's leverage under this factor alone, over its weight."""
         leverage = np.zeros(len(codes))
-        for column, inverse in zip(self.columns(codes, slopes), reciprocal(self.totals), strict=True):
-            leverage += product(inverse[codes], column, column)
+        for column, totals in zip(columns, self.totals, strict=True):
+            leverage += product(reciprocal(totals[codes]), column, column)
         return leverage
 
     def as_written(self, effects: Floats) -> Floats:
@@ -104,3 +104,6 @@ class AbsorbedFactor:
     @property
     def rank(self) -> int:
         return int(np.count_nonzero(self.basis.totals))
+
+    def without_slopes(self) -> AbsorbedFactor:
+        return AbsorbedFactor(self.codes, (), LevelBasis(self.basis.totals[:1]), (None,))
