@@ -59,8 +59,3 @@ def test_effects_alone_with_a_singleton(lmfit):
     assert_close(result, {"coefficients": [], "rows": {"used": 4, "dropped": 1}})
     assert_close(result["fit"], {"df_residual": 2, "ss_residual": 4.0, "r_squared": 0.8, "within_r_squared": 0.0})
     assert "singletons" in note_codes(result)
-
-
-@pytest.mark.parametrize("arguments", [["anova"], ["diagnose"], ["augment"], ["plot"], ["fit", "--se", "hc3"]])
-def test_what_needs_the_dummies_is_refused(lmfit, arguments):
-    assert "absorbed effects" in lmfit.error(*arguments, MADE_UP, "y ~ x | firm")

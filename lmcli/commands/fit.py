@@ -30,6 +30,7 @@ lazy from lmcli.commands.fit_groups import fitted_by_group
 lazy from lmcli.commands.model import Model
 lazy from lmcli.commands.predict import PredictKeywords
 lazy from lmcli.estimators import saved
+lazy from lmcli.render.effects import effects_file
 
 
 class FitKeywords(ModelKeywords, ErrorKeywords, FoldKeywords, TableKeywords, LevelKeywords, CheckKeywords, total=False):
@@ -38,6 +39,7 @@ class FitKeywords(ModelKeywords, ErrorKeywords, FoldKeywords, TableKeywords, Lev
     bootstrap: int
     test: Texts
     save: Path
+    effects: Path
     standardized: bool
     vif: bool
     keep_model: bool
@@ -92,20 +94,26 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
     several = bool(specification.by) or len(formulas) > 1
     refuse(save and several, "--save keeps one model, so it cannot go with --by or several formulas.")
     keep_model = bool(save) or options.get("keep_model") is not False
-    request = Request(specification.errors, output.level, arguments.texts("test"), keep_model)
+    effects = arguments.file("effects")
+    refuse(effects and several, "--effects lists one model's effects, so it cannot go with --by or several formulas.")
+    request = Request(specification.errors, output.level, arguments.texts("test"), keep_model, bool(effects))
     fitted: list[Fitted] = []
 
     def models(runner: Runner, plan: Plan) -> list[Fitted]:
+        refuse(effects and not plan.formulas[0].absorbed, '--effects needs absorbed factors, as in "y ~ x | firm".')
         if plan.by:
             return fitted_by_group(request, runner, plan)
         return list(map(request.fitted, estimates(runner, plan, keep_model)))
 
     def work(files: ExitStack) -> Report:
         saving = save and files.enter_context(Destination(save))
+        listing = effects and files.enter_context(Destination(effects))
         fitted.extend(with_plan(given, specification, models))
         _refuse_untested(fitted)
         if saving:
             saving.write(saved.dumps(_model(fitted).predictor))
+        if listing and fitted[0].effects:
+            listing.write(effects_file(fitted[0].effects.table(), listing.name))
         return Report("fit", [model.record for model in fitted], several)
 
     keys = (*fit_keys(any("|" in formula for formula in formulas)), *INSTRUMENT_KEYS)

@@ -15,6 +15,7 @@ from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
 from lmcli.reports import FIT_KEYS, INSTRUMENT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
 from lmcli.sample.rows import Counts
+lazy from lmcli.estimators.level_effects import LevelEffects
 lazy from lmcli.estimators.predictor import Predictor
 lazy from lmcli.inference import hypotheses, instruments
 
@@ -24,6 +25,7 @@ class Fitted(NamedTuple):
     predictor: Predictor | None = None
     # Among several models, a hypothesis is tested in those that have its coefficients. These were not.
     untested: Sequence[tuple[str, LmfitError]] = ()
+    effects: LevelEffects | None = None
 
 
 def fit_keys(absorbing: bool) -> tuple[str, ...]:
@@ -38,6 +40,7 @@ class Request:
     level: float
     tests: Sequence[str] = ()
     predictor: bool = False
+    effects: bool = False
 
     def _tested(self, model: Estimate, covariance: Covariance) -> tuple[list[Record], list[tuple[str, LmfitError]]]:
         tests, untested = [], list[tuple[str, LmfitError]]()
@@ -75,7 +78,8 @@ class Request:
         }
         notes = [*summary.fit_notes(model), *notes, *weak, *summary.singular_note(covariance, walds)]
         predictor = Predictor.of(model, covariance) if self.predictor and not effects else None
-        return Fitted(model_record(model, content, notes), predictor, untested)
+        levels = LevelEffects.of(model) if self.effects and effects else None
+        return Fitted(model_record(model, content, notes), predictor, untested, levels)
 
     def unfitted(self, formula: Formula, weights: str | None, counts: Counts, error: Unfittable) -> Fitted:
         """For a group whose rows are too few or too alike."""

@@ -8,8 +8,8 @@ import numpy as np
 from lmcli.arrays import Floats
 from lmcli.diagnostics.influence import Influences, largest, pull
 from lmcli.diagnostics.shapiro import shapiro_wilk
-from lmcli.estimators.auxiliary import regression
-from lmcli.estimators.estimate import Estimate
+from lmcli.estimators.auxiliary import pooled_regression, regression
+from lmcli.estimators.estimate import Blocks, Estimate
 from lmcli.inference.residuals import quartiles, residuals, weighted_residuals
 from lmcli.inference.summary import variance_inflation
 from lmcli.linalg.block import Block
@@ -87,20 +87,33 @@ def _squared_residuals(fit: Fit, block: Block, _: Rows) -> Block:
     return replace(block.explaining(excess), weights=None)
 
 
+def _pooled_squares(blocks: Blocks, fit: Fit, block: Block, rows: Rows) -> Block:
+    excess = _squared_residuals(fit, blocks(rows), rows).values[:, -1]
+    return replace(block.explaining(excess), weights=None)
+
+
 def _breusch_pagan(model: Estimate) -> Record:
-    """Koenker's studentized form: n R² of the squared residuals on the predictors."""
+    """Koenker's studentized form: n R² of the squared residuals on the predictors.
+
+    Absorbed factors are left out of those, since the few residuals of one level have like squares by construction.
+    """
     fit = model.fit
-    if fit.rank < 2:
+    if model.blocks.effects:
+        variance = pooled_regression(model, partial(_pooled_squares, model.blocks, fit))
+    else:
+        variance = regression(model, partial(_squared_residuals, fit))
+    df = (variance.rank if model.blocks.effects else fit.rank) - 1
+    if df < 1:
         return {}
-    variance = regression(model, partial(_squared_residuals, fit))
     share = np.square(variance.explained_norm / np.hypot(variance.explained_norm, variance.residual_norm))
-    p_value = chi_squared_p_value(fit.rows * share, fit.rank - 1)
+    p_value = chi_squared_p_value(fit.rows * share, df)
     return record(breusch_pagan=fit.rows * share, breusch_pagan_p=p_value, variance_r_squared=share)
 
 
-def _fitted_powers(fit: Fit, centre: float, reach: float, block: Block, _: Rows) -> Block:
+def _fitted_powers(blocks: Blocks, fit: Fit, centre: float, reach: float, block: Block, rows: Rows) -> Block:
     residual = residuals(fit, block)
-    fitted = (block.values[:, -1] - residual - centre) / reach
+    response = (Blocks(blocks.encoder)(rows) if blocks.effects else block).values[:, -1]
+    fitted = (response - residual - centre) / reach
     return block.explaining(fitted * fitted, fitted * fitted * fitted, residual)
 
 
@@ -110,8 +123,9 @@ def _reset(model: Estimate, highest: float, lowest: float) -> Record:
     if fit.rank <= fit.intercept or not fit.explained_norm:
         return {}
     # Centring changes nothing where the model spans a constant, and keeps the powers apart.
-    centre = float(fit.effects[0] / fit.r[0, 0]) if fit.intercept else 0.0
-    curved = regression(model, partial(_fitted_powers, fit, centre, max(abs(highest - centre), abs(lowest - centre))))
+    centre = float(fit.effects[0] / fit.r[0, 0]) if fit.intercept else (highest + lowest) / 2 * bool(fit.absorbed_df)
+    reach = max(abs(highest - centre), abs(lowest - centre))
+    curved = regression(model, partial(_fitted_powers, model.blocks, fit, centre, reach))
     added = curved.rank - fit.rank
     if added < 1 or not curved.df_residual:
         return {}
@@ -157,7 +171,8 @@ def collinearity(model: Estimate) -> list[Record]:
     fit, table = model.fit, []
     for term, span in zip(model.design.terms, model.design.spans, strict=True):
         own = (fit.kept >= span.start) & (fit.kept < span.stop)
-        halves = (fit.r[1:, own], fit.inverse[fit.kept[own]].T) if fit.intercept and own.any() else ()
+        centred = fit.r[int(fit.intercept) :, own]
+        halves = (centred, fit.inverse[fit.kept[own]].T) if (fit.intercept or fit.absorbed_df) and own.any() else ()
         logs = [np.log(np.abs(householder(half).diagonal())).sum() for half in halves]
         table.append(record(term=term.label, gvif=np.exp(2 * sum(logs)) if logs else None, df=int(own.sum())))
     return table
@@ -174,7 +189,7 @@ def diagnose(model: Estimate) -> tuple[Record, list[Note]]:
         max_leverage=leverage,
         max_cooks_distance=None if leverage == 1 else cooks_distance,
         max_stud_residual=studentized,
-        max_vif=np.fmax.reduce(variance_inflation(fit), initial=np.nan) if fit.intercept else None,
+        max_vif=np.fmax.reduce(variance_inflation(fit), initial=np.nan) if fit.intercept or fit.absorbed_df else None,
     )
     if fit.sigma > 0 and not fit.exact:
         found |= _normality(survey, fit.rows)

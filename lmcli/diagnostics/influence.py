@@ -44,8 +44,9 @@ class Influences:
     def of(cls, model: Estimate) -> Influences:
         fit = model.fit
         sigma = 0.0 if fit.exact else fit.sigma
-        formula = model.design.formula
-        return cls(model.basis, formula.response.label, sigma, fit.rank, fit.df_residual, bool(formula.instrumented))
+        formula, rank = model.design.formula, fit.rank + fit.absorbed_df
+        two_stage = bool(formula.instrumented)
+        return cls(model.blocks, model.basis, formula.response.label, sigma, rank, fit.df_residual, two_stage)
 
     @property
     def notes(self) -> list[Note]:
@@ -53,7 +54,8 @@ class Influences:
             "For a two-stage fit, leverage is that of the second stage. Studentized residuals, Cook's distance, "
             "DFFITS, PRESS and the Breusch-Pagan and RESET tests assume least squares, and are left blank."
         )
-        return [Note("two_stage", message)] if self.two_stage else []
+        notes = [Note("two_stage", message)] if self.two_stage else []
+        return notes + (self.blocks.effects.leverage_notes if self.blocks.effects else [])
 
     def observed(self, rows: Rows) -> Floats:
         response = rows.values[self.response]

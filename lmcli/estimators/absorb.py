@@ -1,21 +1,20 @@
 """Absorbed effects: the passes that find them for every column, and what takes them out of a block."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from lmcli.arrays import Floats
+from lmcli.arrays import Floats, Integers
 from lmcli.estimators.estimate import Blocks
 from lmcli.formula.terms import AbsorbedTerm, term_label
 from lmcli.linalg.block import Block
 from lmcli.linalg.fixed_effects.equations import NormalEquations
 from lmcli.linalg.fixed_effects.factor import AbsorbedFactor
 from lmcli.linalg.fixed_effects.levels import nested
-from lmcli.linalg.fixed_effects.projection import FactorRows, LevelSums, add_sums, project, subtract
-from lmcli.linalg.fixed_effects.rank import rank_of
+from lmcli.linalg.fixed_effects.projection import FactorRows, LevelSums, Projection, add_sums, project, subtract
+from lmcli.linalg.fixed_effects.rank import Rank, rank_of
 from lmcli.linalg.fixed_effects.rounding import stored_rounding
 from lmcli.linalg.triangle import norms, typical
 from lmcli.readers.frame import Labels
@@ -25,8 +24,6 @@ from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
 
 _SAMPLED_ROWS = 256
-# An average of the effects is estimable if the normal equations leave less than this share of it.
-_ESTIMABLE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +47,6 @@ class CodedTerm:
         return FactorRows(codes, self.factor.basis.columns(codes, slope_values(self.term.slopes, rows.values)))
 
 
-class Average(NamedTuple):
-    """The absorbed effects of each column of [X y], averaged over levels. NaN if the data do not settle that."""
-
-    columns: Floats
-    # Its classical variance for y, over that of a row.
-    variance: float
-
-
 @dataclass(frozen=True, eq=False)
 class Effects:
     """What one formula's absorbed factors explain of each column of [X y]."""
@@ -69,10 +58,21 @@ class Effects:
     # The columns' lengths about their means, and the noise that absorbing leaves in them.
     centred_lengths: Floats
     noise: Floats
-    df: int
+    rank: Rank
     # Factors that are nested in clusters cost those errors no degrees of freedom.
     cluster_df: int
-    notes: tuple[Note, ...]
+
+    @property
+    def df(self) -> int:
+        return self.rank.value
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        message = (
+            f"The absorbed effects are too many to find every overlap among them. They count as {self.df:,} degrees "
+            "of freedom, which is the most that they can be, so the errors may be a little too large."
+        )
+        return () if self.rank.exact else (Note("absorbed_df_bound", message),)
 
     @property
     def levels(self) -> dict[str, int]:
@@ -87,6 +87,11 @@ class Effects:
         for effects in self.rounds:
             subtract(block.values, effects, factors)
         return replace(block, low=None)
+
+    def of_columns(self, sample: Sample, blocks: Callable[[Rows], Block], width: int) -> Effects:
+        """The same factors' effects on other columns, of about this width, with the same rows and weights."""
+        projection, centred = _projected(sample, self.terms, self.weights, blocks, width)
+        return replace(self, rounds=projection.rounds, centred_lengths=centred, noise=projection.noise)
 
     def of_combination(self, weights: Floats) -> list[Floats]:
         """Each term's effects on [X y] times these weights."""
@@ -107,26 +112,13 @@ class Effects:
         )
         return [Note("no_leverage", message)] if len(self.terms) > 1 else []
 
-    def average(self, at: Mapping[str, Floats]) -> Average:
-        """Every level counts alike. `at` has one value for each variable with a slope."""
-        shares = []
-        for coded in self.terms:
-            basis, slopes = coded.factor.basis, [at[node.label] for node in coded.term.slopes]
-            _, *columns = basis.columns(np.arange(basis.levels), slopes)
-            shares.append(np.array([[np.ones(basis.levels), *columns]]) / basis.levels)
-        totals = [factor.basis.totals for factor in self.factors]
-        length = np.array([len(totals) / totals[0][0].sum() ** 0.5])
-        solved, residual = NormalEquations(self.factors, self.weights, map).solve(shares, length)
-        # A level whose slope variable never changes has an effect only at that value.
-        off_level = any(share[0][total == 0].any() for share, total in zip(shares, totals, strict=True))
-        known = np.nan if off_level or residual[0] > _ESTIMABLE else 1.0
-        pairs = (*zip(effects, shares, strict=True) for effects in self.rounds)
-        columns = sum(np.tensordot(found, share[0]) for found, share in pairs)
-        return Average(known * np.asarray(columns), known * sum(map(np.vdot, solved, shares, strict=True)))
-
 
 def _left(
-    blocks: Blocks, terms: Sequence[CodedTerm], origin: Floats, rounds: Sequence[Sequence[Floats]], rows: Rows
+    blocks: Callable[[Rows], Block],
+    terms: Sequence[CodedTerm],
+    origin: Floats,
+    rounds: Sequence[Sequence[Floats]],
+    rows: Rows,
 ) -> tuple[Floats, Floats, list[FactorRows], Floats]:
     """What some rounds leave of the columns, times the weights; its lengths; the factors; and a few whole rows."""
     block, factors = blocks(rows), [coded.within(rows) for coded in terms]
@@ -140,30 +132,25 @@ def _left(
     return block.weighted(values), lengths, factors, sampled
 
 
-def _degrees_of_freedom(factors: Sequence[AbsorbedFactor], absorbed: Absorbed) -> tuple[int, int, tuple[Note, ...]]:
+def _degrees_of_freedom(factors: Sequence[AbsorbedFactor], clusters: Sequence[Integers]) -> tuple[Rank, int]:
     rank = rank_of(factors)
     # As in fixest, slopes count even if their factor is nested in the clusters.
-    inside = [f.without_slopes() for f in factors if any(nested(f.codes, c) for c in absorbed.clusters[:2])]
-    message = (
-        f"The absorbed effects are too many to find every overlap among them. They count as {rank.value:,} degrees "
-        "of freedom, which is the most that they can be, so the errors may be a little too large."
-    )
-    notes = () if rank.exact else (Note("absorbed_df_bound", message),)
-    return rank.value, rank.value - max(0, rank_of(inside).value - 1), notes
+    inside = [f.without_slopes() for f in factors if any(nested(f.codes, codes) for codes in clusters[:2])]
+    return rank, rank.value - max(0, rank_of(inside).value - 1)
 
 
-def effects_of(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
-    workers, weights, width = sample.runner.workers, absorbed.weights, blocks.width
-    terms = tuple(workers.map(partial(CodedTerm.of, absorbed), blocks.encoder.design.formula.absorbed))
-    factors = [coded.factor for coded in terms]
+def _projected(
+    sample: Sample, terms: Sequence[CodedTerm], weights: Floats | None, blocks: Callable[[Rows], Block], width: int
+) -> tuple[Projection, Floats]:
+    """Also gives the columns' lengths about their means."""
+    workers, factors = sample.runner.workers, [coded.factor for coded in terms]
     equations = workers.executor.submit(NormalEquations, factors, weights, workers.map)
-    degrees = workers.executor.submit(_degrees_of_freedom, factors, absorbed)
     origin = typical(sample.first(blocks, width).values)
     sampled = []
 
     def sums_after(rounds: Sequence[Sequence[Floats]]) -> LevelSums:
-        sums = [np.zeros((width, *factor.basis.totals.shape)) for factor in factors]
-        lengths: Floats = np.zeros(width)
+        sums = [np.zeros((len(origin), *factor.basis.totals.shape)) for factor in factors]
+        lengths: Floats = np.zeros(len(origin))
         for weighted, length, found, some in sample.map(partial(_left, blocks, terms, origin, rounds), width):
             lengths = np.hypot(lengths, length)
             add_sums(sums, weighted, found)
@@ -178,4 +165,12 @@ def effects_of(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
     stored = np.array([stored_rounding(column) for column in np.concatenate(sampled).T[:-1]] + [0.0]) * root_weight
     ratio = 1.0 if weights is None else float(weights.max() / weights.min())
     projection = project(equations.result(), first, origin, ratio, sums_after)
-    return Effects(terms, weights, projection.rounds, centred, projection.noise + stored, *degrees.result())
+    return replace(projection, noise=projection.noise + stored), centred
+
+
+def effects_of(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Effects:
+    workers = sample.runner.workers
+    terms = tuple(workers.map(partial(CodedTerm.of, absorbed), blocks.encoder.design.formula.absorbed))
+    degrees = workers.executor.submit(_degrees_of_freedom, [coded.factor for coded in terms], absorbed.clusters)
+    projection, centred = _projected(sample, terms, absorbed.weights, blocks, blocks.width)
+    return Effects(terms, absorbed.weights, projection.rounds, centred, projection.noise, *degrees.result())

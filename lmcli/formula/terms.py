@@ -59,10 +59,13 @@ class Formula:
         return _variables([*self.instrumented, *self.terms])
 
     @property
+    def absorbed_slopes(self) -> list[Node]:
+        return _variables(term.slopes for term in self.absorbed)
+
+    @property
     def equation_variables(self) -> list[Node]:
         """The response, and then what a prediction needs beside the absorbed factors."""
-        slopes = (term.slopes for term in self.absorbed)
-        return [self.response, *_variables([self.predictors, self.offsets, *slopes])]
+        return [self.response, *_variables([self.predictors, self.offsets, self.absorbed_slopes])]
 
     @property
     def variables(self) -> list[Node]:

@@ -1,8 +1,10 @@
 """The factors after a |, coded over all rows. They are the one thing that is held for each row."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from lmcli.formula.values import Factor, Value
 from lmcli.linalg.fixed_effects.levels import shared_rows
 from lmcli.readers.frame import Kind, Labels
 from lmcli.sample.group_index import GroupIndex
-from lmcli.sample.rows import FrameCodes, Rows
+from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample, no_rows
 
 _MOST_FRACTIONS = 20
@@ -73,16 +75,57 @@ def slope_values(slopes: Sequence[Node], values: Mapping[str, Value]) -> list[Fl
     return found
 
 
-class _Keys(NamedTuple):
-    frame: int
+class _Run(NamedTuple):
+    """One frame's usable rows: the place of the first in the input, and the others' if they do not just follow it."""
+
+    first: int
     size: int
+    distances: Integers | None
+
+    @classmethod
+    def of(cls, rows: Rows) -> _Run:
+        positions = rows.positions
+        adjacent = positions[-1] - positions[0] == rows.size - 1
+        return cls(
+            rows.frame.start + int(positions[0]),
+            rows.size,
+            None if adjacent else (positions - positions[0]).astype(np.uint32),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _RowCodes:
+    """Rows are found by their place in the input, since a pass that reads every column may cut it differently."""
+
+    runs: Sequence[_Run]
+    # Which of the usable rows are not singletons. Before each run, the number of usable rows and of those.
+    shared: Mask
+    starts: Integers
+    shared_starts: Integers
+    codes: list[Integers]
+    clusters: dict[str, Labels]
+
+    def __call__(self, rows: Rows) -> Rows:
+        first = rows.frame.start + int(rows.positions[0])
+        index = bisect_right(self.runs, first, key=attrgetter("first")) - 1
+        run, start = self.runs[index], self.starts[index]
+        skipped = first - run.first if run.distances is None else run.distances.searchsorted(first - run.first)
+        rows = rows.where(self.shared[start + skipped :][: rows.size])
+        before = self.shared_starts[index] + np.count_nonzero(self.shared[start : start + skipped])
+        own = slice(before, before + rows.size)
+        clusters = {label: labels.take(own) for label, labels in self.clusters.items()}
+        return replace(rows, absorbed=tuple(codes[own] for codes in self.codes), groups=rows.groups | clusters)
+
+
+class _Keys(NamedTuple):
+    run: _Run
     groups: dict[str, Labels]
     slopes: list[Floats]
     weights: Floats | None
 
 
-def _keys(slopes: Sequence[Node], rows: Rows) -> _Keys:
-    return _Keys(rows.frame.number, rows.size, rows.groups, slope_values(slopes, rows.values), rows.weights)
+def _keys(slopes: Sequence[Node], rows: Rows) -> _Keys | None:
+    return _Keys(_Run.of(rows), rows.groups, slope_values(slopes, rows.values), rows.weights) if rows.size else None
 
 
 def _refuse_measurements(formula: Formula, indexes: Mapping[str, GroupIndex], kinds: Mapping[str, Kind]) -> None:
@@ -107,7 +150,7 @@ def without_singletons(sample: Sample, formulas: Sequence[Formula]) -> tuple[Sam
     slopes = {node.label: node for term in terms for node in term.slopes}
     workers, selector = sample.runner.workers, sample.selector
     clusters = {term_label(cell): cell for cell in selector.clusters}
-    parts = [keys for keys in sample.map(partial(_keys, list(slopes.values())), width=0) if keys.size]
+    parts = [keys for keys in sample.map(partial(_keys, list(slopes.values())), width=0) if keys]
     labels = list(dict.fromkeys(node.label for cell in (factors | clusters).values() for node in cell))
     indexed = workers.map(GroupIndex.of, ([keys.groups.pop(label) for keys in parts] for label in labels))
     indexes = dict(zip(labels, indexed, strict=True))
@@ -130,12 +173,9 @@ def without_singletons(sample: Sample, formulas: Sequence[Formula]) -> tuple[Sam
         [cells[label].codes for label in clusters],
         None if parts[0].weights is None else joined([keys.weights for keys in parts]),
     )
-    ids = {label: cells[label].ids for label in clusters}
-    by_frame, start = {}, 0
-    for keys, mask in zip(
-        parts, np.split(shared, np.cumsum([keys.size for keys in parts[:-1]], dtype=int)), strict=True
-    ):
-        rows = slice(start, start := start + int(np.count_nonzero(mask)))
-        codes = tuple(cells[label].codes[rows] for label in factors)
-        by_frame[keys.frame] = FrameCodes(mask, codes, {label: found.take(rows) for label, found in ids.items()})
-    return replace(sample, selector=replace(selector, absorbed=by_frame)), absorbed
+    runs = [keys.run for keys in parts]
+    starts = np.cumsum([0, *(run.size for run in runs[:-1])])
+    shared_starts = np.cumsum([0, *map(np.count_nonzero, np.split(shared, starts[1:]))])
+    codes, ids = [cells[label].codes for label in factors], {label: cells[label].ids for label in clusters}
+    selector = replace(selector, absorbed=_RowCodes(runs, shared, starts, shared_starts, codes, ids))
+    return replace(sample, selector=selector), absorbed

@@ -1,10 +1,10 @@
 """Which rows of a frame a model uses, and their variables' values."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -141,14 +141,6 @@ def refuse_infinite(node: Node, value: Numeric, positions: Integers, frame: Fram
     raise RowError(message, "not_finite", int(positions[row]))
 
 
-class FrameCodes(NamedTuple):
-    """A frame's rows that are not singletons, with the codes of their absorbed terms and of their clusters."""
-
-    shared: Mask
-    absorbed: tuple[Integers, ...]
-    clusters: dict[str, Labels]
-
-
 @dataclass(frozen=True, eq=False)
 class Selector:
     """Rows are dropped once, over all formulas, weights and clusters together."""
@@ -162,8 +154,8 @@ class Selector:
     # The cells that errors are clustered by. With two, a third is their intersection.
     clusters: tuple[tuple[Node, ...], ...] = ()
     order: TimeOrder | None = None
-    # With absorbed effects, by the number of each frame.
-    absorbed: dict[int, FrameCodes] | None = None
+    # With absorbed effects, it leaves out singletons and gives the other rows their codes.
+    absorbed: Callable[[Rows], Rows] | None = None
 
     @property
     def expressions(self) -> list[Node]:
@@ -204,9 +196,7 @@ class Selector:
                 refuse_infinite(node, value, rows.positions, frame)
         weighted = rows.size
         if self.absorbed is not None and rows.size:
-            shared, codes, clusters = self.absorbed[frame.number]
-            rows = rows.where(shared)
-            rows = replace(rows, absorbed=codes, groups=rows.groups | clusters)
+            rows = self.absorbed(rows)
         filtered = whole.size - frame.size
         return rows, Counts(whole.size, filtered, rows.size, complete - weighted, weighted - rows.size, missing)
 

@@ -23,6 +23,7 @@ from lmcli.cli import calling, flags
 @flags.output_option("--standardized", is_flag=True, help="Add standardized estimates to the table.")
 @flags.output_option("--vif", is_flag=True, help="Add variance inflation factors to the table.")
 @flags.save
+@flags.output_option("--effects", type=flags.FILE, metavar="FILE", help="Write the absorbed effects, level by level.")
 @flags.common
 def fit(arguments: tuple[str, ...], **values: Any) -> int:
     """Print what R's summary(lm()) would. Several formulas are shown side by side.
