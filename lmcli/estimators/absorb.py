@@ -61,6 +61,8 @@ class Effects:
     rank: Rank
     # Factors that are nested in clusters cost those errors no degrees of freedom.
     cluster_df: int
+    # The places of the other factors.
+    crossing: tuple[int, ...]
 
     @property
     def df(self) -> int:
@@ -82,8 +84,11 @@ class Effects:
     def factors(self) -> list[AbsorbedFactor]:
         return [coded.factor for coded in self.terms]
 
+    def factor_rows(self, rows: Rows) -> list[FactorRows]:
+        return [coded.within(rows) for coded in self.terms]
+
     def removed(self, block: Block, rows: Rows) -> Block:
-        factors = [coded.within(rows) for coded in self.terms]
+        factors = self.factor_rows(rows)
         for effects in self.rounds:
             subtract(block.values, effects, factors)
         return replace(block, low=None)
@@ -132,11 +137,14 @@ def _left(
     return block.weighted(values), lengths, factors, sampled
 
 
-def _degrees_of_freedom(factors: Sequence[AbsorbedFactor], clusters: Sequence[Integers]) -> tuple[Rank, int]:
+def _degrees_of_freedom(
+    factors: Sequence[AbsorbedFactor], clusters: Sequence[Integers]
+) -> tuple[Rank, int, tuple[int, ...]]:
     rank = rank_of(factors)
+    crossing = tuple(i for i, f in enumerate(factors) if not any(nested(f.codes, codes) for codes in clusters[:2]))
     # As in fixest, slopes count even if their factor is nested in the clusters.
-    inside = [f.without_slopes() for f in factors if any(nested(f.codes, codes) for codes in clusters[:2])]
-    return rank, rank.value - max(0, rank_of(inside).value - 1)
+    inside = [f.without_slopes() for i, f in enumerate(factors) if i not in crossing]
+    return rank, rank.value - max(0, rank_of(inside).value - 1), crossing
 
 
 def _projected(

@@ -95,7 +95,7 @@ class LevelEffects:
 
     @classmethod
     def of(cls, model: Estimate) -> LevelEffects:
-        fit, effects = model.fit, model.blocks.effects
+        fit, effects = model.block_fit, model.blocks.effects
         assert effects
         factors = effects.factors
 
