@@ -7,6 +7,7 @@ METHODS = ("stepwise", "subsets", "lasso")
 CRITERIA = ("aic", "bic")
 MOST_FOLDS = 20_000
 PANELS = ("residuals", "qq", "scale-location", "leverage", "coefficients", "fit")
+ADJUSTMENTS = ("tukey", "dunnett", "holm", "bonferroni", "none")
 # Each format with the file endings that choose it. The first is the default.
 REPORT_FORMATS = frozendict(
     table=".txt", json=".json", csv=".csv", markdown=".md .markdown", latex=".tex", html=".html .htm"
@@ -77,6 +78,22 @@ class Specification:
     own_rows: bool = False
     cv: int | None = None
     cv_by: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Comparing:
+    """Which marginal means are wanted, and how they are compared."""
+
+    of: str
+    within: str | None = None
+    control: str | None = None
+    adjust: str | None = None
+    slope: str | None = None
+    at: tuple[str, ...] = ()
+
+    @property
+    def method(self) -> str:
+        return self.adjust or ("tukey" if self.control is None else "dunnett")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """lmfit anova"""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from lmcli.commands.arguments import Arguments, refuse
@@ -12,11 +13,20 @@ from lmcli.estimators.estimate import Estimate
 from lmcli.inference import summary
 from lmcli.inference.anova import anova_table, comparison_table
 from lmcli.inference.covariances import covariance_of
-from lmcli.reports import Record, Report
+from lmcli.linalg.covariance import Covariance
+from lmcli.reports import Note, Record, Report
 
 
 class AnovaKeywords(ModelKeywords, ErrorKeywords, TableKeywords, total=False):
     type: int
+
+
+def anova_record(model: Estimate, covariance: Covariance, notes: Sequence[Note], kind: int) -> Record:
+    """`notes` are those of the covariance. For type 3, the model must have sum-to-zero coding."""
+    table, more = anova_table(model, covariance, kind)
+    singular = summary.singular_note(covariance, [row["statistic"] for row in table[:-1]])
+    content = {"type": kind, "anova": table, "covariance": summary.covariance_record(covariance)}
+    return model_record(model, content, [*summary.fit_notes(model), *notes, *more, *singular])
 
 
 def anova(data: Data, *formulas: str, **options: Unpack[AnovaKeywords]) -> Result:
@@ -39,14 +49,10 @@ def anova(data: Data, *formulas: str, **options: Unpack[AnovaKeywords]) -> Resul
             message = "With instruments, sums of squares do not add up. To test terms, use lmfit fit with --test."
             raise LmfitError(message, "unsupported")
         covariance, notes = covariance_of(model, errors)
-        if comparing:
-            content: Record = {"comparison": comparison_table(models)}
-        else:
-            table, confounded = anova_table(model, covariance, kind or 1)
-            content = {"type": kind or 1, "anova": table}
-            notes += confounded + summary.singular_note(covariance, [row["statistic"] for row in table[:-1]])
-        notes = [*summary.fit_notes(each) for each in models] + notes
-        return model_record(model, content | {"covariance": summary.covariance_record(covariance)}, notes)
+        if not comparing:
+            return anova_record(model, covariance, notes, kind or 1)
+        content = {"comparison": comparison_table(models), "covariance": summary.covariance_record(covariance)}
+        return model_record(model, content, [*summary.fit_notes(each) for each in models])
 
     given = arguments.input(data)
     return deliver(

@@ -1,34 +1,58 @@
 """lmfit means"""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from lmcli.commands.arguments import Arguments, refuse
 from lmcli.commands.deliver import deliver, model_record
-from lmcli.commands.keywords import Data, ErrorKeywords, LevelKeywords, ModelKeywords, TableKeywords
+from lmcli.commands.keywords import Data, ErrorKeywords, LevelKeywords, ModelKeywords, TableKeywords, Texts
 from lmcli.commands.results import Result
 from lmcli.commands.session import with_estimates
 from lmcli.estimators.estimate import Estimate
 from lmcli.inference import summary
 from lmcli.inference.covariances import covariance_of
 from lmcli.inference.means import marginal_means
-from lmcli.reports import Record, Report
+from lmcli.linalg.covariance import Covariance
+from lmcli.options import ADJUSTMENTS, Comparing
+from lmcli.reports import Note, Record, Report
 
 
 class MeansKeywords(ModelKeywords, ErrorKeywords, TableKeywords, LevelKeywords, total=False):
     of: str
+    within: str
+    control: str | float
+    adjust: str
+    slope: str
+    at: Texts
+
+
+def _comparing(arguments: Arguments) -> Comparing:
+    refuse("of" not in arguments, "Name the factor to compare, with --of.")
+    control, adjust = arguments.texts("control"), arguments.choice("adjust", ADJUSTMENTS)
+    refuse(len(control) > 1, "--control takes one level.")
+    refuse(control and adjust == "tukey", "Tukey's method is for all pairs. With --control, leave out --adjust.")
+    refuse(not control and adjust == "dunnett", "Dunnett's method needs a level to compare with: give --control.")
+    of, within, slope = map(arguments.text, ("of", "within", "slope"))
+    return Comparing(of or "", within, control[0] if control else None, adjust, slope, arguments.texts("at"))
+
+
+def means_record(
+    model: Estimate, covariance: Covariance, notes: Sequence[Note], asked: Comparing, level: float
+) -> Record:
+    """`notes` are those of the covariance."""
+    content, more = marginal_means(model, covariance, asked, level)
+    content["covariance"] = summary.covariance_record(covariance)
+    return model_record(model, content, [*summary.fit_notes(model), *notes, *more])
 
 
 def means(data: Data, formula: str, **options: Unpack[MeansKeywords]) -> Result:
     """The marginal means of the factor `of`, and the differences between them."""
     arguments = Arguments(options, MeansKeywords)
     given, specification, output = arguments.input(data), arguments.specification([formula]), arguments.output()
-    refuse("of" not in arguments, "Name the factor to compare, with --of.")
+    asked = _comparing(arguments)
 
     def result(models: list[Estimate]) -> Record:
         (model,) = models
-        covariance, notes = covariance_of(model, specification.errors)
-        content, more = marginal_means(model, covariance, arguments.text("of") or "", output.level)
-        content["covariance"] = summary.covariance_record(covariance)
-        return model_record(model, content, [*summary.fit_notes(model), *notes, *more])
+        return means_record(model, *covariance_of(model, specification.errors), asked, output.level)
 
     return deliver(lambda _: Report("means", [with_estimates(given, specification, result, measure=True)]), output)

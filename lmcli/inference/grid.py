@@ -42,8 +42,9 @@ class Functions(NamedTuple):
     rows: Floats
     constants: Floats
 
-    def combined(self, weights: Floats) -> Functions:
-        return Functions(weights @ self.rows, weights @ self.constants)
+    def averaged(self, starts: Integers, counts: Integers) -> Functions:
+        """Over runs of consecutive functions."""
+        return Functions(*((np.add.reduceat(part, starts).T / counts).T for part in self))
 
     def take(self, places: Integers) -> Functions:
         return Functions(self.rows[places], self.constants[places])

@@ -1,7 +1,7 @@
 """--test: Wald tests of linear hypotheses about coefficients, named as they are printed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from lmcli.linalg.fit import Fit
 from lmcli.linalg.triangle import norms
 from lmcli.reports import Record, record
 
-_OPERAND = re.compile(r"\s+|[-+*/(),=]|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(?![\w.])")
+_OPERAND = re.compile(r"\s+|[-+*/^(),=]|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(?![\w.])")
 
 
 class UnknownCoefficient(LmfitError):
@@ -28,23 +28,26 @@ def _name_pattern(name: str) -> str:
     return rf"(?:`{loose}`|\"{loose}\"|{loose})(?![\w.])"
 
 
-def _with_placeholders(text: str, names: Sequence[str]) -> str:
-    """Swap each name, the longest first, for one that the expression parser can read."""
+def with_placeholders(text: str, names: Sequence[str], words: Sequence[str] = ()) -> str:
+    """Swap each name, the longest first, for one that the expression parser can read. `words` may stand too."""
     squeezed = "".join(text.split())
     present = [(name, i) for i, name in enumerate(names) if "".join(name.split()) in squeezed]
     present.sort(key=lambda entry: (-len(entry[0].replace(" ", "")), entry[0] not in text))
     patterns = [(re.compile(_name_pattern(name)), name, i) for name, i in present]
+    others = re.compile("|".join([_OPERAND.pattern, *(rf"{word}(?![\w.])" for word in words)]))
     pieces, position = [], 0
     while position < len(text):
         for pattern, name, index in patterns:
             if match := pattern.match(text, position):
                 if names.count(name) > 1:
-                    raise LmfitError(f"Two coefficients are named {name}. Rename a column, so that a test can tell.")
+                    raise LmfitError(
+                        f"Two coefficients are named {name}. Rename a column to tell them apart.", "ambiguous"
+                    )
                 pieces.append(f" b{index} ")
                 break
         else:
-            if not (match := _OPERAND.match(text, position)):
-                word = re.split(r"\s*[=,+*]|\s-", text[position:])[0] or text[position]
+            if not (match := others.match(text, position)):
+                word = re.split(r"\s*[=,+*]|\s[-/^]", text[position:])[0] or text[position]
                 message = f"There is no coefficient {word}. {suggestion(word, names, 'coefficients')}"
                 raise UnknownCoefficient(
                     pointing(message, text, position, position + len(word)).message, "unknown_coefficient"
@@ -82,7 +85,7 @@ def _linear(node: Node, width: int) -> Floats:
 def restrictions(text: str, names: Sequence[str]) -> Floats:
     """Rows [L c] of the hypothesis L b + c = 0. `a = b = 0` is two of them, and `a` alone is `a = 0`."""
     rows: list[Floats] = []
-    swapped = _with_placeholders(text, names)
+    swapped = with_placeholders(text, names)
     try:
         for equation in swapped.split(","):
             sides = [_linear(parse(side), len(names)) for side in re.split("==?", equation)]
@@ -92,18 +95,25 @@ def restrictions(text: str, names: Sequence[str]) -> Floats:
     except ValueError, LmfitError:
         raise LmfitError(
             f'--test "{text}" is not a linear hypothesis. Write sums of coefficients and their multiples, '
-            'as in "wt = 2 * hp, qsec = 0".'
+            'as in "wt = 2 * hp, qsec = 0". For other functions of them, use --estimate.',
+            "invalid_hypothesis",
         ) from None
     return np.array(rows)
 
 
+def refuse_aliased(subject: str, used: Iterable[int], names: Sequence[str], fit: Fit) -> None:
+    if involved := [names[j] for j in dict.fromkeys(used) if j in fit.aliased]:
+        raise Unfittable(f"{subject} involves {listed(involved)}, which is aliased and has no estimate.", "aliased")
+
+
 def wald_test(text: str, names: Sequence[str], fit: Fit, covariance: Covariance) -> Record:
     rows = restrictions(text, names)
-    if involved := [names[j] for j in fit.aliased if rows[:, j].any()]:
-        raise Unfittable(f'--test "{text}" involves {listed(involved)}, which is aliased and has no estimate.')
+    refuse_aliased(f'--test "{text}"', np.flatnonzero(rows[:, :-1].any(axis=0)).tolist(), names, fit)
     weights = rows[:, :-1] / np.where(fit.lengths[:-1] > 0, fit.lengths[:-1], 1.0)
     if np.linalg.matrix_rank(weights / norms(weights, axis=1)[:, None]) < len(rows):
-        raise LmfitError(f'In --test "{text}", one restriction follows from the others or contradicts them.')
+        raise LmfitError(
+            f'In --test "{text}", one restriction follows from the others or contradicts them.', "invalid_hypothesis"
+        )
     estimates, loadings = fit.functions(rows[:, :-1])
     directions, r = np.linalg.qr(loadings.T)
     whitened = covariance.whitened(directions, np.linalg.solve(r.T, estimates + rows[:, -1]))

@@ -13,7 +13,6 @@ HEADINGS: dict[str, tuple[str, _Format]] = {
     "p_value": ("p", p_value),
     "p_bootstrap": ("Boot. p", bootstrap_p_value),
     "partial_eta_sq": ("Partial η²", share),
-    "ratio": ("Ratio", number),
     "std_estimate": ("Std. Est.", number),
     "vif": ("VIF", number),
     "gvif": ("GVIF", number),

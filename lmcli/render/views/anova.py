@@ -1,7 +1,7 @@
 """The tables of `lmfit anova`."""
 
 from lmcli.options import Output
-from lmcli.render import captions
+from lmcli.render import captions, terms
 from lmcli.render.columns import listing
 from lmcli.render.table import Table
 from lmcli.reports import Record
@@ -17,10 +17,17 @@ def tables(results: list[Record], output: Output) -> list[Table]:
         for column in columns[3:]:
             column.cells[0] = ""
         return [Table("Nested models", columns, captions.rows(result), captions.errors(result))]
-    columns = listing("", "term", result["anova"], ["df", "sum_sq", "mean_sq", "F", "p_value", "stars"], output)
+    *tested, residuals = result["anova"]
+    terms.check_kept((row["term"] for row in tested), output)
+    keys = ["df", "sum_sq", "mean_sq", "partial_eta_sq", "F", "p_value", "stars"]
+    columns = listing("", "term", [*terms.shown(tested, output), residuals], keys, output)
     # The residuals have no test.
     for column in columns[4:]:
         column.cells[-1] = ""
     meaning = ("each term after those above it", "each term after all that do not contain it", "sum-to-zero coding")
-    lines = [f"Type {result['type']} sums of squares: {meaning[result['type'] - 1]}", *captions.errors(result)]
+    lines = [
+        f"Type {result['type']} sums of squares: {meaning[result['type'] - 1]}",
+        *captions.errors(result),
+        *captions.unusual_stars(output),
+    ]
     return [Table(result["formula"], columns, captions.rows(result), lines)]
