@@ -38,6 +38,7 @@ class FitKeywords(ModelKeywords, ErrorKeywords, FoldKeywords, TableKeywords, Lev
     own_rows: bool
     bootstrap: int
     test: Texts
+    estimate: Texts
     save: Path
     effects: Path
     standardized: bool
@@ -78,6 +79,7 @@ def _model(fitted: list[Fitted]) -> Model:
 def _refuse_untested(fitted: list[Fitted]) -> None:
     """A hypothesis that no model could test is a mistake."""
     tested = {test["hypothesis"] for model in fitted for test in model.record["tests"]}
+    tested |= {row["expression"] for model in fitted for row in model.record["estimates"]}
     for text, error in (*model.untested for model in fitted):
         if text not in tested:
             raise error
@@ -96,7 +98,8 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
     keep_model = bool(save) or options.get("keep_model") is not False
     effects = arguments.file("effects")
     refuse(effects and several, "--effects lists one model's effects, so it cannot go with --by or several formulas.")
-    request = Request(specification.errors, output.level, arguments.texts("test"), keep_model, bool(effects))
+    tests, functions = arguments.texts("test"), arguments.texts("estimate")
+    request = Request(specification.errors, output.level, tests, keep_model, bool(effects), functions)
     fitted: list[Fitted] = []
 
     def models(runner: Runner, plan: Plan) -> list[Fitted]:

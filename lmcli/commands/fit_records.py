@@ -1,6 +1,6 @@
 """The JSON of `lmfit fit`, for one model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,13 +11,12 @@ from lmcli.formula.terms import Formula
 from lmcli.inference import summary
 from lmcli.inference.covariances import covariance_of
 from lmcli.inference.residuals import quartiles_if_small
-from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
 from lmcli.reports import FIT_KEYS, INSTRUMENT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
 from lmcli.sample.rows import Counts
 lazy from lmcli.estimators.level_effects import LevelEffects
 lazy from lmcli.estimators.predictor import Predictor
-lazy from lmcli.inference import hypotheses, instruments
+lazy from lmcli.inference import delta, hypotheses, instruments
 
 
 class Fitted(NamedTuple):
@@ -32,6 +31,17 @@ def fit_keys(absorbing: bool) -> tuple[str, ...]:
     return (*FIT_KEYS, "within_r_squared") if absorbing else FIT_KEYS
 
 
+def _each(texts: Sequence[str], work: Callable[[str], Record]) -> tuple[list[Record], list[tuple[str, LmfitError]]]:
+    """The results of --test or --estimate, and the texts that this model has no answer to."""
+    found, untested = [], list[tuple[str, LmfitError]]()
+    for text in texts:
+        try:
+            found.append(work(text))
+        except (hypotheses.UnknownCoefficient, Unfittable) as error:
+            untested.append((text, error))
+    return found, untested
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     """What is wanted of each model."""
@@ -41,20 +51,15 @@ class Request:
     tests: Sequence[str] = ()
     predictor: bool = False
     effects: bool = False
-
-    def _tested(self, model: Estimate, covariance: Covariance) -> tuple[list[Record], list[tuple[str, LmfitError]]]:
-        tests, untested = [], list[tuple[str, LmfitError]]()
-        for text in self.tests:
-            try:
-                tests.append(hypotheses.wald_test(text, model.design.names, model.fit, covariance))
-            except (hypotheses.UnknownCoefficient, Unfittable) as error:
-                untested.append((text, error))
-        return tests, untested
+    estimates: Sequence[str] = ()
 
     def fitted(self, model: Estimate) -> Fitted:
         covariance, notes = covariance_of(model, self.errors)
         statistics, effects = summary.fit_statistics(model, covariance), model.blocks.effects
-        tests, untested = self._tested(model, covariance)
+        names, fit = model.design.names, model.fit
+        tests, untested = _each(self.tests, lambda text: hypotheses.wald_test(text, names, fit, covariance))
+        estimates, left = _each(self.estimates, lambda text: delta.estimate(text, names, fit, covariance, self.level))
+        untested += left
         for text, _ in untested:
             message = f'"{text}" is not tested in {model.design.formula.text}, which cannot estimate it.'
             notes.append(Note("not_tested", message))
@@ -74,7 +79,7 @@ class Request:
             "absorbed": [{"term": term, "levels": count} for term, count in effects.levels.items()] if effects else [],
             "instruments": diagnostics,
             "tests": tests,
-            "estimates": [],
+            "estimates": estimates,
         }
         notes = [*summary.fit_notes(model), *notes, *weak, *summary.singular_note(covariance, walds)]
         predictor = Predictor.of(model, covariance) if self.predictor and not effects else None

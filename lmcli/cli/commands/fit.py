@@ -17,6 +17,13 @@ from lmcli.cli import calling, flags
 @flags.option(
     "Tests", "--test", metavar="HYPOTHESIS", multiple=True, help='A Wald test, as in "wt = 0, hp = 0". Repeatable.'
 )
+@flags.option(
+    "Tests",
+    "--estimate",
+    metavar="EXPR",
+    multiple=True,
+    help='A function of coefficients, as in "wt / hp". Repeatable.',
+)
 @flags.checks
 @flags.report
 @flags.level
