@@ -117,6 +117,10 @@ def references(node: Node, as_factor: bool = False) -> Iterator[tuple[Node, Need
     for place, arg in enumerate(node.args):
         if node.is_call("C") and place and arg.text in categories.CONTRASTS:
             continue
+        if node.is_call("i", "relevel") and node.tags[place] == "ref" and arg.kind == "name":
+            if arg.text not in NAMED_CONSTANTS:
+                raise arg.error(f'Name the level in quotes: ref = "{arg.text}".')
+            continue
         labelled = node.is_call(*categories.OF_LABELS) and place == subject
         yield from references(arg, labelled or (as_factor and node.kind == "group"))
         if codes and arg.bare.kind == "name":

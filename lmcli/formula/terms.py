@@ -128,7 +128,10 @@ def _absorbed_term(node: Node) -> AbsorbedTerm:
         crossed = [_absorbed_term(arg.bare) for arg in node.args]
         return AbsorbedTerm(tuple([*term.factors for term in crossed]), tuple([*term.slopes for term in crossed]))
     if node.kind not in ("name", "call"):
-        raise node.error("After | come factors joined by +, or their cells, as in firm:year.")
+        raise node.error(
+            "After | come factors joined by +, or their cells, as in firm:year. "
+            "Instruments are written y ~ exogenous | instrumented ~ instruments."
+        )
     return AbsorbedTerm((node,))
 
 
@@ -189,7 +192,7 @@ def _refuse_ivreg_notation(formula: Formula) -> None:
     crossed += [(*term.factors, *term.slopes) for term in formula.absorbed if len(term.factors) > 1 or term.slopes]
     indicators = [term[0] for term in formula.terms if term[0].is_call("i")]
     in_interaction = {variable_key(inner) for node in [*_variables(crossed), *indicators] for inner in node.walk()}
-    alone = {variable_key(term[0]) for term in formula.terms if len(term) == 1 and term[0].kind == "name"}
+    alone = {variable_key(term[0]) for term in formula.terms if len(term) == 1}
     for term in formula.absorbed:
         if variable_key(term.factors[0]) in alone - in_interaction:
             advice = with_instruments(formula, [term.label for term in formula.absorbed])

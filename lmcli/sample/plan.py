@@ -1,13 +1,15 @@
 """From the user's formulas and options to the columns to read, and the rule that picks the rows."""
 
+import re
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from lmcli.engine.runner import Runner
-from lmcli.errors import LmfitError, listed
+from lmcli.errors import InvalidOption, LmfitError, listed
 from lmcli.formula import terms
-from lmcli.formula.backticks import refuse_unquoted_names
+from lmcli.formula.backticks import expression, refuse_unquoted_names
 from lmcli.formula.evaluate import needs_of, references
 from lmcli.formula.lags import first_lag
 from lmcli.formula.parser import parse
@@ -43,10 +45,10 @@ def wanted_names(specification: Specification) -> list[str]:
     """The columns that the command names, by which a header is found. Faults of syntax show here, before any read."""
     names = _names(*[*terms.formula_references(text) for text in specification.formulas])
     names += _names(parse(specification.where)) if specification.where is not None else []
-    names += [*specification.by, *[*name.split(":") for name in specification.errors.cluster]]
+    names += specification.by
     texts = specification.weights, specification.time, specification.panel, specification.cv_by
-    for text in (text for text in texts if text is not None):
-        names.append(text)
+    for text in (text for text in (*specification.errors.cluster, *texts) if text is not None):
+        names += text.split(":") if text in (*specification.errors.cluster, specification.panel) else [text]
         with suppress(LmfitError):
             names += _names(parse(text))
     return list(dict.fromkeys(names))
@@ -54,16 +56,29 @@ def wanted_names(specification: Specification) -> list[str]:
 
 def column_or_expression(text: str, header: Header) -> Node:
     """An option's value is a column's name if the file has such a column, whatever marks are in it."""
-    return column(text) if header.matches(text) or text.isidentifier() else parse(text)
+    return column(text) if header.matches(text) or text.isidentifier() else expression(text, header.names)
 
 
 def _cell(text: str, header: Header) -> tuple[Node, ...]:
     """One column, or several as in state:year."""
-    return tuple(map(column, [text] if header.matches(text) else map(str.strip, text.split(":"))))
+    names = [text] if header.matches(text) else [name.strip() for name in text.split(":")]
+    return tuple(map(column, names if all(names) else [text]))
+
+
+def _cluster_cell(text: str, header: Header) -> tuple[Node, ...]:
+    """As after a |, the factors may also be calls, as in state:year(date), and be joined by fixest's ^."""
+    cell = _cell(text, header)
+    if all(header.matches(node.text) for node in cell) or not re.search(r"\w\(|[`^,+]", text):
+        return cell
+    if len(names := re.split(r"\s*[,+]\s*", text)) == 2 and all(map(header.matches, names)):
+        twice = " ".join(f"--cluster {shlex.quote(name)}" for name in names)
+        raise InvalidOption(f"For two-way clusters, give {twice}. For their cells, join the names with a colon.")
+    node = expression(text, header.names)
+    return node.args if node.is_chain(":", "^") else (node,)
 
 
 def _cluster_cells(names: Sequence[str], header: Header) -> tuple[tuple[Node, ...], ...]:
-    cells = [_cell(name, header) for name in names]
+    cells = [_cluster_cell(name, header) for name in names]
     return (*cells, _distinct(cells[0] + cells[1])) if len(cells) == 2 else tuple(cells)
 
 
@@ -116,7 +131,7 @@ class Plan:
             variables=(),
             groups=_distinct([*[*cell for cell in clusters], *filter(None, [fold_key])]),
             clusters=clusters,
-            where=None if specification.where is None else parse(specification.where),
+            where=None if specification.where is None else expression(specification.where, header.names),
             weights=None if specification.weights is None else column_or_expression(specification.weights, header),
         )
         all_notes, seed = tuple([*found for found in notes]), specification.errors.seed

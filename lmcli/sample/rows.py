@@ -11,6 +11,7 @@ import numpy as np
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.errors import ROW, RowError, counted, listed
 from lmcli.formula.evaluate import Evaluator, references
+from lmcli.formula.lags import first_lag
 from lmcli.formula.scope import State
 from lmcli.formula.terms import term_label
 from lmcli.formula.tree import Node, written_name
@@ -165,6 +166,10 @@ class Selector:
     def weights_text(self) -> str | None:
         """As the user typed it."""
         return (self.weights.source or self.weights.text) if self.weights else None
+
+    def lag_advice(self) -> list[str]:
+        """For when no row is usable: a period may be shorter than the user thinks."""
+        return self.order.advice() if self.order and first_lag(self.expressions) else []
 
     def filtered(self, frame: Frame) -> Frame:
         if self.where is None:

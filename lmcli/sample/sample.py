@@ -68,7 +68,7 @@ class Sample:
             census = census.merge(found) if census else found
             yield from results
         if not census or not census.counts.used:
-            raise no_rows(census.counts if census else Counts())
+            raise no_rows(census.counts if census else Counts(), self.selector.lag_advice())
         self._cache[:] = self._cache or [census]
 
     def first[T](self, task: Callable[[Rows], T], width: int) -> T:
@@ -94,9 +94,9 @@ class Sample:
         return {name: Extent(low, high, whole / count) for name, (low, high, whole, count) in found if count}
 
 
-def no_rows(counts: Counts) -> Unfittable:
+def no_rows(counts: Counts, advice: Sequence[str] = ()) -> Unfittable:
     if not counts.read:
         return Unfittable("The input has a header but no rows.", "no_rows")
     causes = [f"--where left out {counted(counts.filtered, 'row')}."] if counts.filtered else []
-    causes += [note.message for note in counts.notes()]
+    causes += [*(note.message for note in counts.notes()), *advice]
     return Unfittable(f"There are no usable rows among the {counts.read:,} read. {' '.join(causes)}", "no_rows")

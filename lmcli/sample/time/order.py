@@ -100,6 +100,13 @@ class TimeOrder:
         within = f", within each {term_label((*self.series, *self.panel))}" if self.series or self.panel else ""
         return [Note("time_step", f"A period of {self.time.label} is {self.step}{within}.")]
 
+    def advice(self) -> list[str]:
+        """Where each unit has a day of its own, as with fiscal years, the common step is shorter than theirs."""
+        found = [note.message for note in self.notes()]
+        if self.time and self.step and self.step.notation == "date" and self.panel:
+            found.append(f"To count in years, give --time 'year({self.time.label})'.")
+        return found
+
     def record(self) -> dict[str, Any]:
         """For a saved model."""
         assert self.time
