@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from lmcli.arrays import Floats
 from lmcli.readers.cells.numbers import plain_numbers
-from lmcli.readers.cells.shapes import cast
 from lmcli.readers.decode import Decoder, labels_of
 from lmcli.readers.frame import Arrow, Column, Kind, Labels, as_printed, one_array
 lazy from lmcli.readers.typed.codebook import Codebook
@@ -143,7 +142,7 @@ class StoredColumn:
             joint = Labels.concatenate([Labels.of(pa.array(order)), _as_text(labels_of(array))])
             codes = joint.codes[len(order) :]
             return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), joint.names, ordered=True)
-        return array if kind_of(array.type) == "text" else cast(array, pa.string())
+        return array if kind_of(array.type) == "text" else array.cast(pa.string())
 
 
 def _labelled_numbers(name: str, codebook: Codebook, array: Arrow, decoder: Decoder) -> Column:
