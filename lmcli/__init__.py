@@ -9,6 +9,7 @@ lazy from lmcli.commands.means import means
 lazy from lmcli.commands.model import Model, load
 lazy from lmcli.commands.plot import Plot, plot
 lazy from lmcli.commands.predict import predict
+lazy from lmcli.commands.report import Page, report
 lazy from lmcli.commands.results import Result
 lazy from lmcli.commands.score import score
 lazy from lmcli.commands.select import SelectResult, select
@@ -19,6 +20,7 @@ __all__ = [
     "InvalidOption",
     "LmfitError",
     "Model",
+    "Page",
     "Plot",
     "Result",
     "SelectResult",
@@ -32,6 +34,7 @@ __all__ = [
     "means",
     "plot",
     "predict",
+    "report",
     "score",
     "select",
 ]

@@ -18,6 +18,7 @@ COMMANDS = (
     "select",
     "diagnose",
     "plot",
+    "report",
     "augment",
     "predict",
     "score",

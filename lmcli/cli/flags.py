@@ -110,16 +110,19 @@ path = output_option(
     "-o", "--output", type=FILE, metavar="FILE", help="Write here, in the format of the file's ending."
 )
 save = output_option("--save", type=FILE, metavar="MODEL", help="Save the model for predict and score.")
-report = together(
-    format_option(options.REPORT_FORMATS),
-    output_option("--json", is_flag=True, help="Short for --format json."),
-    path,
-    output_option("--table", metavar="NAME", help="Which list of the JSON --format csv writes, such as tests."),
+table_style = together(
     output_option("--digits", type=int, metavar="N", help="Significant digits in tables. Default: 4."),
     output_option("--keep", metavar="REGEX", multiple=True, help="Print only the terms that match. Repeatable."),
     output_option("--drop", metavar="REGEX", multiple=True, help="Do not print the terms that match. Repeatable."),
     output_option("--label", metavar="TERM=TEXT", multiple=True, help="Print a term under another name. Repeatable."),
     output_option("--stars", metavar="P,...", help="The p-values that earn stars, or none. Default: 0.05,0.01,0.001."),
+)
+report = together(
+    format_option(options.REPORT_FORMATS),
+    output_option("--json", is_flag=True, help="Short for --format json."),
+    path,
+    output_option("--table", metavar="NAME", help="Which list of the JSON --format csv writes, such as tests."),
+    table_style,
 )
 row_output = together(
     format_option(options.ROW_FORMATS),

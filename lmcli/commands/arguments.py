@@ -32,7 +32,7 @@ def refuse(condition: object, message: str) -> None:
         raise InvalidOption(message)
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return "--" + name.strip("_").replace("_", "-")
 
 
@@ -50,7 +50,7 @@ class Arguments:
 
     def text(self, name: str) -> str | None:
         value = self._given.get(name)
-        refuse(not isinstance(value, str | os.PathLike | None), f"{_flag(name)} takes one piece of text.")
+        refuse(not isinstance(value, str | os.PathLike | None), f"{flag(name)} takes one piece of text.")
         return None if value is None else str(os.fspath(value))
 
     def texts(self, name: str) -> tuple[str, ...]:
@@ -61,18 +61,18 @@ class Arguments:
         value = self._given.get(name)
         limits = f"from {least} to {most}" if most < 2**63 - 1 else f"of at least {least}"
         valid = value is None or (isinstance(value, Integral) and least <= int(value) <= most)
-        refuse(not valid, f"{_flag(name)} takes a whole number {limits}.")
+        refuse(not valid, f"{flag(name)} takes a whole number {limits}.")
         return None if value is None else int(value)
 
     def choice(self, name: str, choices: Collection[str]) -> str | None:
         value = self.text(name)
-        refuse(value is not None and value.lower() not in choices, f"{_flag(name)} is one of {' '.join(choices)}.")
+        refuse(value is not None and value.lower() not in choices, f"{flag(name)} is one of {' '.join(choices)}.")
         return value and value.lower()
 
     def file(self, name: str) -> str | None:
         path = self.text(name)
         unnamed = path is not None and (not os.path.basename(path) or (path == "-" and name != "output"))
-        refuse(unnamed, f"{_flag(name)} takes the name of a file.")
+        refuse(unnamed, f"{flag(name)} takes the name of a file.")
         return path
 
     def switch(self, name: str) -> bool:
@@ -90,7 +90,7 @@ class Arguments:
     def _mark(self, name: str, value: str | None, advice: str) -> str | None:
         refuse(
             value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n'),
-            f"{_flag(name)} {advice}",
+            f"{flag(name)} {advice}",
         )
         return value
 

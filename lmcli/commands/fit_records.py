@@ -54,7 +54,9 @@ class Request:
     estimates: Sequence[str] = ()
 
     def fitted(self, model: Estimate) -> Fitted:
-        covariance, notes = covariance_of(model, self.errors)
+        return self.fitted_with(model, *covariance_of(model, self.errors))
+
+    def fitted_with(self, model: Estimate, covariance: Covariance, notes: list[Note]) -> Fitted:
         statistics, effects = summary.fit_statistics(model, covariance), model.blocks.effects
         names, fit = model.design.names, model.fit
         tests, untested = _each(self.tests, lambda text: hypotheses.wald_test(text, names, fit, covariance))

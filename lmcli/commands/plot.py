@@ -1,6 +1,6 @@
 """lmfit plot"""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -103,7 +103,9 @@ def _which(arguments: Arguments, formulas: int) -> tuple[str, ...]:
     return which
 
 
-def coefficients(models: Sequence[Estimate], covariances: Sequence[Covariance], output: Output) -> Figure:
+def coefficients(
+    models: Sequence[Estimate], covariances: Sequence[Covariance], output: Output, only: Collection[str] = ()
+) -> Figure:
     """The intercept would squeeze the others, so it is drawn only if it is alone or --keep asks for it."""
     terms.check_kept([*model.design.names for model in models], output)
     intercept = output.keep or all(model.design.width == model.design.intercept for model in models)
@@ -111,6 +113,7 @@ def coefficients(models: Sequence[Estimate], covariances: Sequence[Covariance], 
     for number, (model, covariance) in enumerate(zip(models, covariances, strict=True), 1):
         design = model.design
         table = summary.coefficient_table(model, covariance, output.level)[0 if intercept else design.intercept :]
+        table = [row for row in table if not only or row["term"] in only]
         rows = {row["term"]: row for row in table if terms.kept(row["term"], output)}
         found.append(Coefficients(f"({number}) {design.formula.text}", design, rows))
         factors += terms.levelled_factors({"formula": design.formula.text, "baselines": design.baselines})

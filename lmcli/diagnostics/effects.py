@@ -1,10 +1,11 @@
 """Which predictor a figure of the fit varies, and which other it splits by."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lmcli.errors import LmfitError, listed, suggestion
 from lmcli.figure import MOST_SERIES
-from lmcli.formula.design import Coding
+from lmcli.formula.design import Coding, Term
 from lmcli.inference.grid import Grid
 
 # The name of a number column, or a factor.
@@ -74,9 +75,8 @@ def chosen_effect(grid: Grid, of: str | None, within: str | None) -> Effect:
     return Effect(varied, split)
 
 
-def all_effects(grid: Grid) -> list[Effect]:
-    """One for each predictor, split by another that it interacts with. i() terms are drawn as coefficients."""
-    terms = [term for term in grid.model.design.terms if not term.parts[0].node.is_call("i")]
+def all_effects(grid: Grid, terms: Sequence[Term]) -> list[Effect]:
+    """One for each predictor in the terms, split by another that it interacts with."""
     crossed = [[*_variables(grid, part) for part in term.parts] for term in terms]
     effects, drawn = [], set[frozenset[Variable | None]]()
     for of in dict.fromkeys([*variables for variables in crossed]):

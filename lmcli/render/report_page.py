@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from lmcli.errors import printable
 from lmcli.options import Output
-from lmcli.render import findings, views, webpage
+from lmcli.render import captions, findings, views, webpage
 from lmcli.render.table import Table, TableColumn
-from lmcli.reports import Record, Report
+from lmcli.reports import Note, Record, Report
 from lmcli.version import __version__
 
 # Notes with these codes say why rows were left out, so they stand beside the counts of rows.
-_ROW_NOTES = ("rows_dropped", "zero_weights", "singletons")
+_ROW_NOTES = ("rows_dropped", "zero_weights", "singletons", "total_row", "lines_skipped")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """\
 @page { margin: 18mm 16mm; }
@@ -58,13 +58,20 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chapter:
-    """What `fit`, `anova`, `diagnose` and `plot` give for one model. Some models have no analysis of variance."""
+    """What `fit`, `anova`, `plot` and `diagnose` give for one model. Text in place of a part says why it is missing."""
 
     fit: Record
-    anova: Record | None
-    diagnosis: Record
-    effects: Sequence[Picture]
-    residuals: Picture
+    # Sentences on the coefficients that were taken out of `fit`.
+    hidden: Sequence[str]
+    anova: Record | str
+    effects: Sequence[Picture | str]
+    diagnosis: Record | str
+    residuals: Picture | None = None
+
+    @property
+    def notes(self) -> list[Note]:
+        results = (part for part in (self.fit, self.anova, self.diagnosis) if not isinstance(part, str))
+        return list(dict.fromkeys(Note(**note) for result in results for note in result["notes"]))
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
@@ -85,35 +92,47 @@ def _tables(tables: Sequence[Table]) -> str:
     return webpage.fragment([replace(tables[0], title="", aside=""), *tables[1:]])
 
 
-def _rows(rows: Record, reasons: Iterable[str]) -> Iterator[str]:
+def _whole(output: Output) -> Output:
+    """--keep and --drop name coefficients, so the tables of terms show every row."""
+    return replace(output, keep=(), drop=())
+
+
+def _rows(chapter: Chapter) -> Iterator[str]:
+    rows = chapter.fit["rows"]
     names = {"read": "Read", "filtered": "Left out by --where", "dropped": "Dropped", "used": "Used"}
     shown = {name: f"{rows[key]:,}" for key, name in names.items() if rows[key]}
     if rows["used"] == rows["read"]:
         yield _tag("p", f"All {rows['used']:,} rows that were read are used.")
     else:
         yield _tables([Table("", [TableColumn("", list(shown), "text"), TableColumn("Rows", list(shown.values()))])])
-    yield _list(reasons)
+    yield _list(note.message for note in chapter.notes if note.code in _ROW_NOTES)
 
 
 def _anova(chapter: Chapter, output: Output) -> Iterator[str]:
-    if chapter.anova:
-        yield _tables(views.tables(Report("anova", [chapter.anova]), output))
+    if isinstance(chapter.anova, str):
+        yield _tag("p", chapter.anova)
+    else:
+        yield _tables(views.tables(Report("anova", [chapter.anova]), _whole(output)))
 
 
 def _effects(chapter: Chapter, _: Output) -> Iterator[str]:
-    if figures := "\n".join(map(_figure, chapter.effects)):
-        yield f'<div class="several">{figures}</div>' if len(chapter.effects) > 1 else figures
+    figures = [_figure(each) for each in chapter.effects if isinstance(each, Picture)]
+    yield from [f'<div class="several">{"".join(figures)}</div>'] if len(figures) > 1 else figures
+    yield from (_tag("p", each) for each in chapter.effects if isinstance(each, str))
 
 
 def _diagnostics(chapter: Chapter, output: Output) -> Iterator[str]:
+    if isinstance(chapter.diagnosis, str):
+        yield _tag("p", chapter.diagnosis)
+        return
     yield "<dl>"
     for finding in findings.of(chapter.diagnosis, output.digits):
         if finding.reading:
             reading = f"Look at this. {finding.reading}" if finding.concern else finding.reading
             yield _tag("dt", finding.subject) + _tag("dd", reading, "concern" if finding.concern else "")
     yield "</dl>"
-    yield _figure(chapter.residuals)
-    tests, *others = views.tables(Report("diagnose", [chapter.diagnosis]), output)
+    yield _figure(chapter.residuals) if chapter.residuals else ""
+    tests, *others = views.tables(Report("diagnose", [chapter.diagnosis]), _whole(output))
     # The statistics of the fit and the readings are on the page already.
     yield webpage.fragment([replace(tests, title="Tests", aside="", lines=[]), *(t for t in others if t.columns)])
 
@@ -125,35 +144,41 @@ _SECTIONS = (
 )
 
 
-def _body(chapters: Sequence[Chapter], notes: Sequence[Record], command: str, output: Output) -> Iterator[str]:
+def _notes(chapters: Sequence[Chapter]) -> Iterator[str]:
+    """Each once, with the numbers of its models unless it is about them all."""
+    owners: dict[Note, list[str]] = {}
+    for number, chapter in enumerate(chapters, 1):
+        for note in chapter.notes:
+            owners.setdefault(note, []).append(f"({number}) ")
+    for note, numbers in owners.items():
+        if note.code not in _ROW_NOTES:
+            yield "".join(numbers if len(numbers) < len(chapters) else ()) + note.message
+
+
+def _body(chapters: Sequence[Chapter], command: str, output: Output) -> Iterator[str]:
     fits = [chapter.fit for chapter in chapters]
     several = len(fits) > 1
     headings = [_tag("h3", f"({i}) {fit['formula']}") if several else "" for i, fit in enumerate(fits, 1)]
     yield _tag("h2", "Rows")
-    own_rows = any(fit["rows"] != fits[0]["rows"] for fit in fits)
-    for fit, heading in zip(fits if own_rows else fits[:1], headings, strict=False):
-        yield heading if own_rows else ""
-        yield from _rows(fit["rows"], (note["message"] for note in fit["notes"] if note["code"] in _ROW_NOTES))
+    rows = [list(_rows(chapter)) for chapter in chapters]
+    same = all(each == rows[0] for each in rows)
+    yield from rows[0] if same else [*(heading, *each) for heading, each in zip(headings, rows, strict=True)]
     yield _tag("h2", "Coefficients")
     yield _tables(views.tables(Report("fit", fits, several), output))
+    yield from (_tag("p", line) for line in dict.fromkeys([*chapter.hidden for chapter in chapters]))
     for title, purpose, section in _SECTIONS:
-        parts = [list(section(chapter, output)) for chapter in chapters]
-        if any(parts):
-            yield from (_tag("h2", title), _tag("p", purpose, "lead"))
-            yield from (
-                line for heading, part in zip(headings, parts, strict=True) if part for line in (heading, *part)
-            )
-    if listed := _list(note["message"] for note in notes if note["code"] not in _ROW_NOTES):
-        yield from (_tag("h2", "Notes"), listed)
+        yield from (_tag("h2", title), _tag("p", purpose, "lead"))
+        for heading, chapter in zip(headings, chapters, strict=True):
+            yield from (heading, *section(chapter, output))
+    if notes := _list(_notes(chapters)):
+        yield from (_tag("h2", "Notes"), notes)
     yield _tag("h2", "How this was made")
     yield from (_tag("p", f"With lmfit {__version__}:", "lead"), _tag("pre", command))
 
 
-def page(chapters: Sequence[Chapter], notes: Sequence[Record], data: str, command: str, output: Output) -> str:
+def page(chapters: Sequence[Chapter], data: str, command: str, output: Output) -> str:
     """`data` names the input, and `command` is what made the report."""
-    formulas = [chapter.fit["formula"] for chapter in chapters]
-    responses = dict.fromkeys(formula.partition("~")[0].strip() for formula in formulas)
-    title = formulas[0] if len(formulas) == 1 else f"{len(formulas)} models of {', '.join(responses)}"
+    title = captions.models([chapter.fit["formula"] for chapter in chapters])
     lines = [
         "<!DOCTYPE html>",
         '<html lang="en">',
@@ -163,7 +188,7 @@ def page(chapters: Sequence[Chapter], notes: Sequence[Record], data: str, comman
         _tag("title", title),
         f"<style>\n{webpage.STYLE}\n{_STYLE}\n</style>",
         f"<header>{_tag('h1', title)}{_tag('p', f'Fitted to {data}')}</header>",
-        *_body(chapters, notes, command, output),
+        *_body(chapters, command, output),
         "</html>",
     ]
     return "\n".join(filter(None, lines)) + "\n"
