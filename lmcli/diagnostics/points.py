@@ -18,6 +18,9 @@ SAMPLE_ROWS = 3000
 EXTREME_ROWS = 50
 # So that a rare group is seen, each has at least this many points.
 _GROUP_ROWS = 50
+# The extremes of all rows would stand far off from a small sample, like a cluster of outliers. Those of every 4th row
+# by lot, every 16th and so on fill the gap.
+_TAIL_STEPS = 4.0 ** np.arange(9)
 
 type Columns = dict[str, Floats]
 # Gives the places of the rows that are kept whatever their lot.
@@ -69,9 +72,19 @@ def _ends(values: Floats) -> Integers:
     return np.concatenate([largest(values, 1), largest(-values, 1)])
 
 
+def tails(columns: Columns) -> Iterator[tuple[float, Integers]]:
+    """The places of the residuals in both tails, with the number of rows that each stands for."""
+    places, lots, values = np.arange(len(columns["lot"])), columns["lot"], columns["std_residual"]
+    for step in _TAIL_STEPS.tolist():
+        if step > 1:
+            own = np.flatnonzero(lots < 2.0**64 / step - 2.0**63)
+            places, lots, values = places[own], lots[own], values[own]
+        yield from ((step, places[largest(side, EXTREME_ROWS)]) for side in (values, -values))
+
+
 def _outlying(columns: Columns) -> Iterator[Integers]:
-    for values in (columns["std_residual"], -columns["std_residual"], columns["leverage"], columns["cooks_distance"]):
-        yield largest(values, EXTREME_ROWS)
+    yield from (places for _, places in tails(columns))
+    yield from (largest(columns[name], EXTREME_ROWS) for name in ("leverage", "cooks_distance"))
     yield _ends(columns["fitted"])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lmcli.arrays import Floats
 from lmcli.diagnostics.influence import largest
-from lmcli.diagnostics.points import EXTREME_ROWS, PlottedRows, residual_points, sample_caption
+from lmcli.diagnostics.points import EXTREME_ROWS, SAMPLE_ROWS, PlottedRows, residual_points, sample_caption, tails
 from lmcli.errors import listed
 from lmcli.estimators.estimate import Estimate
 from lmcli.figure import Curve, Figure, Label, Scatter
@@ -18,7 +18,9 @@ _GRID = 100
 
 def lowess(x: Floats, y: Floats) -> Curve:
     """Cleveland's robust local lines with R's defaults, over two thirds of the points, at a grid of places."""
-    at = np.unique(np.quantile(x, np.linspace(0, 1, _GRID), method="nearest"))
+    # Among many points, a few far out would each bend the line to themselves.
+    left_out = 0.005 * (len(x) > 1000)
+    at = np.unique(np.quantile(x, np.linspace(left_out, 1 - left_out, _GRID), method="nearest"))
     offsets = (x - at[:, None]) / (np.ptp(x) or 1.0)
     reach = np.partition(np.abs(offsets), (near := max(2 * len(x) // 3, min(2, len(x))) - 1), axis=1)[:, near, None]
     nearness = (1 - (np.abs(offsets) / (reach + 1e-12)).clip(max=1) ** 3) ** 3
@@ -58,7 +60,9 @@ def _scatter(
     named = [*np.flatnonzero(shown & decisive)[:_LABELLED], *largest(np.where(ordinary, rank, np.nan), _LABELLED)]
     labels = tuple(Label(float(x[i]), float(y[i]), str(int(rows[i]))) for i in named)
     sampled = ordinary & points.sampled
-    trends = (lowess(x[sampled], y[sampled]),) if trend and sampled.sum() > 2 else ()
+    # Fitted values that are equal but for rounding leave nothing to follow.
+    trend = trend and sampled.sum() > 2 and np.ptp(x[sampled]) > 1e-12 * np.abs(x[sampled]).max()
+    trends = (lowess(x[sampled], y[sampled]),) if trend else ()
     return Scatter(*titles, x[shown], y[shown], (*curves, *trends), labels)
 
 
@@ -79,9 +83,13 @@ def _normal_qq(model: Estimate, points: PlottedRows) -> Scatter:
     if len(order) == count:
         ranks[order] = np.arange(1, count + 1)
     else:
-        # The tails are whole, so their ranks are exact. The sample stands for the rows between them.
-        inner = order[EXTREME_ROWS:-EXTREME_ROWS][points.sampled[order[EXTREME_ROWS:-EXTREME_ROWS]]]
-        ranks[inner] = np.linspace(EXTREME_ROWS, count - EXTREME_ROWS + 1, len(inner) + 2)[1:-1]
+        # The ends are whole, so their ranks are exact. Each row between them stands for many.
+        weights = np.where(points.sampled, count / SAMPLE_ROWS, np.inf)
+        for step, places in tails(points.columns):
+            weights[places] = weights[places].clip(max=step)
+        inner = order[EXTREME_ROWS:-EXTREME_ROWS][np.isfinite(weights[order[EXTREME_ROWS:-EXTREME_ROWS]])]
+        shares = weights[inner] / weights[inner].sum()
+        ranks[inner] = EXTREME_ROWS + 0.5 + (count - 2 * EXTREME_ROWS) * (shares.cumsum() - shares / 2)
         ranks[order[:EXTREME_ROWS]] = np.arange(1, EXTREME_ROWS + 1)
         ranks[order[-EXTREME_ROWS:]] = np.arange(count - EXTREME_ROWS + 1, count + 1)
     shift = 3 / 8 if count <= 10 else 1 / 2

@@ -16,7 +16,7 @@ from lmcli.reports import Note, Record, Report
 from lmcli.version import __version__
 
 # Notes with these codes say why rows were left out, so they stand beside the counts of rows.
-_ROW_NOTES = ("rows_dropped", "zero_weights", "singletons", "total_row", "lines_skipped")
+_ROW_NOTES = ("rows_dropped", "zero_weights", "singletons", "total_row", "units_row", "lines_skipped")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """\
 @page { margin: 18mm 16mm; }
