@@ -13,6 +13,7 @@ REPORT_FORMATS = frozendict(
     table=".txt", json=".json", csv=".csv", markdown=".md .markdown", latex=".tex", html=".html .htm"
 )
 ROW_FORMATS = frozendict(csv=".csv", tsv=".tsv", jsonl=".jsonl .ndjson", parquet=".parquet .pq")
+PREDICTION_FORMATS = ROW_FORMATS | REPORT_FORMATS
 PLOT_FORMATS = frozendict(text=".txt", png=".png", svg=".svg", pdf=".pdf")
 
 
@@ -99,7 +100,13 @@ class Comparing:
 @dataclass(frozen=True, eq=False)
 class Applying:
     where: str | None = None
+    # In place of the model's own.
+    weights: str | None = None
     unseen: str = "error"
+
+    @property
+    def skip_unseen(self) -> bool:
+        return self.unseen == "missing"
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ DIAGNOSTIC_KEYS = (
     "variance_r_squared", "skewness", "excess_kurtosis", "reset_r_squared", "max_stud_residual",
 )  # fmt: skip
 INSTRUMENT_KEYS = ("min_first_stage_f", "wu_hausman", "wu_hausman_p", "sargan", "sargan_p")
-SCORE_KEYS = ("nobs", "rmse", "mae", "bias", "r_squared", "coverage", "sigma")
+SCORE_KEYS = ("nobs", "rmse", "mae", "bias", "r_squared", "coverage", "sigma", "rmse_response", "mae_response")
 
 
 class Note(NamedTuple):

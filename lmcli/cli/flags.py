@@ -79,12 +79,14 @@ _reading = partial(option, "Reading")
 _running = partial(option, "Running")
 
 where = row_option("--where", metavar="EXPR", once=True, help="Use only the rows for which this holds.")
-rows = together(
-    where,
-    row_option("--weights", metavar="EXPR", once=True, help="Weights: a column, or an expression such as 1/conc^2."),
+weights = row_option(
+    "--weights", metavar="EXPR", once=True, help="Weights: a column, or an expression such as 1/conc^2."
+)
+time_order = together(
     row_option("--time", metavar="COLUMN", once=True, help="The order of the rows, for lags and errors over time."),
     row_option("--panel", metavar="COLUMN", once=True, help="The unit that each row belongs to."),
 )
+rows = together(where, weights, time_order)
 own_rows = row_option("--own-rows", is_flag=True, help="Fit each formula on all the rows that it can use.")
 errors = together(
     error_option(
@@ -110,8 +112,11 @@ path = output_option(
     "-o", "--output", type=FILE, metavar="FILE", help="Write here, in the format of the file's ending."
 )
 save = output_option("--save", type=FILE, metavar="MODEL", help="Save the model for predict and score.")
+json = output_option("--json", is_flag=True, help="Short for --format json.")
+digits = output_option("--digits", type=int, metavar="N", help="Significant digits in tables. Default: 4.")
+prefix = output_option("--prefix", metavar="TEXT", help="Put this before the new columns' names.")
 table_style = together(
-    output_option("--digits", type=int, metavar="N", help="Significant digits in tables. Default: 4."),
+    digits,
     output_option("--keep", metavar="REGEX", multiple=True, help="Print only the terms that match. Repeatable."),
     output_option("--drop", metavar="REGEX", multiple=True, help="Do not print the terms that match. Repeatable."),
     output_option("--label", metavar="TERM=TEXT", multiple=True, help="Print a term under another name. Repeatable."),
@@ -119,16 +124,12 @@ table_style = together(
 )
 report = together(
     format_option(options.REPORT_FORMATS),
-    output_option("--json", is_flag=True, help="Short for --format json."),
+    json,
     path,
     output_option("--table", metavar="NAME", help="Which list of the JSON --format csv writes, such as tests."),
     table_style,
 )
-row_output = together(
-    format_option(options.ROW_FORMATS),
-    path,
-    output_option("--prefix", metavar="TEXT", help="Put this before the new columns' names."),
-)
+row_output = together(format_option(options.ROW_FORMATS), path, prefix)
 checks = together(
     option("Checks", "--check", metavar="EXPR", multiple=True, help="Exit with 1 unless this holds. Repeatable."),
     option("Checks", "--junit", type=FILE, metavar="FILE", help="Write the checks as JUnit XML."),

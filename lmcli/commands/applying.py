@@ -4,16 +4,17 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Protocol
 
-from lmcli.commands.arguments import Arguments
+from lmcli.commands.arguments import Arguments, refuse
 from lmcli.commands.keywords import Data, Path
 from lmcli.commands.session import Session, opened
 from lmcli.engine.runner import Runner
 from lmcli.estimators import new_rows, saved
 from lmcli.estimators.group_predictors import Saved, first_of
 from lmcli.estimators.new_rows import NewRows, Weights
-from lmcli.estimators.predictor import column_names
 from lmcli.formula.parser import parse
+from lmcli.options import Applying
 from lmcli.readers.header import Header
 from lmcli.render.destination import refuse_overwriting
 from lmcli.sample.learn import learn
@@ -22,9 +23,17 @@ from lmcli.sample.rows import Selector
 from lmcli.sample.text_columns import explaining_text
 
 
-def loaded(model: Path | Saved, arguments: Arguments) -> Saved:
+class HoldsModel(Protocol):
+    """What `lmcli.fit` and `lmcli.load` return."""
+
+    @property
+    def saved(self) -> Saved: ...
+
+
+def loaded(model: Path | HoldsModel, arguments: Arguments) -> Saved:
     if not isinstance(model, str | os.PathLike):
-        return model
+        refuse(not hasattr(model, "saved"), "The model must be a path, or what lmcli.fit or lmcli.load returns.")
+        return model.saved
     refuse_overwriting([os.fspath(model)], [arguments.file("output"), arguments.file("junit")])
     return saved.load(os.fspath(model))
 
@@ -34,17 +43,13 @@ class Application:
     """How a model is to be used on the rows of an input."""
 
     model: Saved
-    skip_unseen: bool
-    where: str | None = None
+    options: Applying
+    interval: str | None
     with_response: bool = False
-    errors: bool = False
-    # Whether each row's weight is wanted, and the --weights that takes the place of the model's own.
-    weighted: bool = False
-    weights: str | None = None
 
     @property
     def _selector(self) -> Selector:
-        where = None if self.where is None else parse(self.where)
+        where = None if self.options.where is None else parse(self.options.where)
         return new_rows.selector_for(first_of(self.model), self.with_response, where)
 
     @contextmanager
@@ -57,14 +62,14 @@ class Application:
 
     def _weights(self, header: Header) -> Weights | None:
         """None also if the input lacks a column of the model's own weights."""
-        inputs = first_of(self.model).inputs
-        if self.weights is not None:
-            return Weights(column_or_expression(self.weights, header), {})
-        needed = [name for name in column_names([inputs.weights]) if name in inputs.kinds]
-        return Weights(inputs.weights) if inputs.weights and all(map(header.matches, needed)) else None
+        if self.options.weights is not None:
+            return Weights(column_or_expression(self.options.weights, header), {})
+        predictor = first_of(self.model)
+        own = predictor.inputs.weights
+        return Weights(own) if own and all(map(header.matches, new_rows.weight_columns(predictor))) else None
 
     def run[T](self, session: Session, work: Callable[[Runner, NewRows], T]) -> T:
-        weights = self._weights(session.source.header) if self.weighted else None
+        weights = self._weights(session.source.header) if self.interval == "prediction" else None
         selector = replace(self._selector, weights=weights and weights.node)
 
         def attempt(runner: Runner) -> T:
@@ -78,7 +83,7 @@ class Application:
                     found.of(runner.scan.empty_frame(), selector.state)
             # A row with no weight still gets its prediction, so the selector must not drop it.
             ready = replace(ready, weights=None)
-            return work(runner, NewRows(self.model, ready, self.skip_unseen, self.errors, found))
+            return work(runner, NewRows(self.model, ready, self.options.skip_unseen, bool(self.interval), found))
 
         references = new_rows.references_of(self.model, selector)
         return session.run(new_rows.scan_of(session.source, references), attempt)

@@ -38,11 +38,30 @@ def _cell_types(passthrough: Passthrough, _: Frame, part: Part) -> list[Any]:
     return passthrough.cell_types(part)
 
 
-def _row_format(runner: Runner, format: str, names: list[str]) -> RowFormat:
-    passthrough = Passthrough.of(runner.scan.source)
-    if clashes := [name for name in names if name in map(str.strip, passthrough.names)]:
+def refuse_clashes(new: Iterable[str], old: Iterable[str]) -> None:
+    taken = set(map(str.strip, old))
+    if clashes := [name for name in new if name in taken]:
         message = f"The input already has a column {listed(clashes)}. Set the new ones apart, as in --prefix lm_."
         raise LmfitError(message, "duplicate_column")
+
+
+def in_row_order(pieces: list[Piece], width: int, size: int) -> Sequence[Floats]:
+    """Whole columns, with NaN for the rows that no piece has."""
+    if len(pieces) == 1 and len(pieces[0][0]) == size:
+        return pieces[0][1]
+    columns = np.full((width, size), np.nan)
+    for positions, values in pieces:
+        columns[:, positions] = values
+    return list(columns)
+
+
+def with_notes(table: Any, notes: Iterable[Note]) -> Any:
+    return table.replace_schema_metadata({"notes": json.dumps(note_records(notes))})
+
+
+def _row_format(runner: Runner, format: str, names: list[str]) -> RowFormat:
+    passthrough = Passthrough.of(runner.scan.source)
+    refuse_clashes(names, passthrough.names)
     if format in ("parquet", "jsonl") and pa.binary() in passthrough.types and runner.scan.source.has_text:
         # These formats have types, and a column's type takes all its cells to know.
         found = runner.map_parts(partial(_cell_types, passthrough))
@@ -54,12 +73,7 @@ def _encoded[T](
     format: RowFormat, compute: Callable[[Frame], tuple[list[Piece], T]], frame: Frame, part: Part
 ) -> tuple[int, Any, T]:
     pieces, summary = compute(frame)
-    if len(pieces) == 1 and len(pieces[0][0]) == frame.size:
-        return frame.size, format.encode(part, pieces[0][1]), summary
-    columns = np.full((len(format.new_names), frame.size), np.nan)
-    for positions, values in pieces:
-        columns[:, positions] = values
-    return frame.size, format.encode(part, list(columns)), summary
+    return frame.size, format.encode(part, in_row_order(pieces, len(format.new_names), frame.size)), summary
 
 
 class RowOutput:
@@ -99,13 +113,18 @@ class RowOutput:
     def result(self, notes: Iterable[Note]) -> Any:
         if self._destination:
             return Written(tuple(notes))
-        return pa.Table.from_batches(self._batches).replace_schema_metadata({"notes": json.dumps(note_records(notes))})
+        return with_notes(pa.Table.from_batches(self._batches), notes)
+
+
+def row_prefix(arguments: Arguments) -> str:
+    prefix = arguments.text("prefix") or ""
+    refuse(not prefix.isprintable(), "--prefix takes printable text.")
+    return prefix
 
 
 @contextmanager
 def row_output(arguments: Arguments) -> Iterator[RowOutput]:
-    output, prefix = arguments.output(ROW_FORMATS), arguments.text("prefix") or ""
-    refuse(not prefix.isprintable(), "--prefix takes printable text.")
+    output, prefix = arguments.output(ROW_FORMATS), row_prefix(arguments)
     refuse(output.format == "parquet" and output.path == "-" and sys.stdout.isatty(), "Parquet needs a file: use -o.")
     with Destination(output.path) if output.path else nullcontext() as destination:
         yield RowOutput(output.format, prefix, destination)

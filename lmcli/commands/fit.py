@@ -1,11 +1,13 @@
 """lmfit fit"""
 
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any, Unpack
 
 from lmcli.commands.arguments import Arguments, refuse
 from lmcli.commands.deliver import deliver
 from lmcli.commands.fit_records import Fitted, Request, fit_keys
+from lmcli.commands.fitting import fitted_models, saved_model
 from lmcli.commands.keywords import (
     CheckKeywords,
     Data,
@@ -20,16 +22,15 @@ from lmcli.commands.keywords import (
 from lmcli.commands.results import Result
 from lmcli.commands.session import with_plan
 from lmcli.engine.runner import Runner
-from lmcli.errors import LmfitError
-from lmcli.estimators.choice import estimates
 from lmcli.options import Output
 from lmcli.render.destination import Destination
 from lmcli.reports import INSTRUMENT_KEYS, Report
 from lmcli.sample.plan import Plan
-lazy from lmcli.commands.fit_groups import fitted_by_group
 lazy from lmcli.commands.model import Model
 lazy from lmcli.commands.predict import PredictKeywords
-lazy from lmcli.estimators import saved
+lazy from lmcli.commands.score import ScoreKeywords
+lazy from lmcli.estimators.group_predictors import Saved
+lazy from lmcli.estimators.saved import dumps
 lazy from lmcli.render.effects import effects_file
 
 
@@ -56,24 +57,25 @@ class FitResult(Result):
     def __getitem__(self, index: int) -> FitResult:
         return FitResult(super().__getitem__(index).report, self._output, [self._fitted[index]])
 
+    @cached_property
+    def saved(self) -> Saved:
+        return saved_model(self._fitted, self.report.several)
+
     @property
     def model(self) -> Model:
-        return _model(self._fitted)
+        return Model(self.saved)
 
-    def predict(self, data: Data, **options: Unpack[PredictKeywords]) -> Any:
-        """The rows of `data` with their predictions, as a pyarrow Table."""
+    def predict(self, data: Data | None = None, **options: Unpack[PredictKeywords]) -> Any:
+        """The rows of `data`, or those of `at`, with their predictions, as a pyarrow Table."""
         return self.model.predict(data, **options)
+
+    def score(self, data: Data, **options: Unpack[ScoreKeywords]) -> Result:
+        """How well the model predicts the rows of `data`."""
+        return self.model.score(data, **options)
 
     def save(self, path: Path) -> None:
         """Write the file that `lmcli.load`, `predict` and `score` read."""
         self.model.save(path)
-
-
-def _model(fitted: list[Fitted]) -> Model:
-    refuse(len(fitted) > 1, "This result has several models. Take one, as in result[0].")
-    if fitted[0].predictor is None:
-        raise LmfitError("This model cannot be saved or predict.", "unsupported")
-    return Model(fitted[0].predictor)
 
 
 def _refuse_untested(fitted: list[Fitted]) -> None:
@@ -94,7 +96,7 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
     given, output, save = arguments.input(data), arguments.output(), arguments.file("save")
     specification = arguments.specification(formulas, several=True)
     several = bool(specification.by) or len(formulas) > 1
-    refuse(save and several, "--save keeps one model, so it cannot go with --by or several formulas.")
+    refuse(save and len(formulas) > 1, "--save keeps one formula's model, so it cannot go with several formulas.")
     keep_model = bool(save) or options.get("keep_model") is not False
     effects = arguments.file("effects")
     refuse(effects and several, "--effects lists one model's effects, so it cannot go with --by or several formulas.")
@@ -104,9 +106,7 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
 
     def models(runner: Runner, plan: Plan) -> list[Fitted]:
         refuse(effects and not plan.formulas[0].absorbed, '--effects needs absorbed factors, as in "y ~ x | firm".')
-        if plan.by:
-            return fitted_by_group(request, runner, plan)
-        return list(map(request.fitted, estimates(runner, plan, keep_model)))
+        return fitted_models(request, runner, plan)
 
     def work(files: ExitStack) -> Report:
         saving = save and files.enter_context(Destination(save))
@@ -114,7 +114,7 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
         fitted.extend(with_plan(given, specification, models))
         _refuse_untested(fitted)
         if saving:
-            saving.write(saved.dumps(_model(fitted).predictor))
+            saving.write(dumps(saved_model(fitted, several)))
         if listing and fitted[0].effects:
             listing.write(effects_file(fitted[0].effects.table(), listing.name))
         return Report("fit", [model.record for model in fitted], several)

@@ -74,4 +74,5 @@ class CheckKeywords(TypedDict, total=False):
 
 class ApplyingKeywords(InputKeywords, total=False):
     where: str
+    weights: str
     unseen: str

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from lmcli.arrays import Floats
-from lmcli.commands.extend import spread
+from lmcli.commands.extend import in_row_order
 from lmcli.commands.prediction_columns import PredictionColumns, interval_notes, weights_needed
 from lmcli.errors import InvalidOption, LmfitError, RowError, listed
 from lmcli.estimators import inverse, new_rows
@@ -22,6 +22,7 @@ from lmcli.formula import at, lags
 from lmcli.formula.evaluate import Evaluator
 from lmcli.formula.scope import NAMED_CONSTANTS
 from lmcli.formula.tree import written_name
+from lmcli.options import Applying
 from lmcli.readers.frame import Column, Frame, Kind
 from lmcli.readers.header import Header
 from lmcli.readers.labels import value_names
@@ -30,19 +31,24 @@ from lmcli.sample.learn import learns
 from lmcli.sample.plan import column_or_expression
 from lmcli.sample.rows import Selector
 
-# Each column's name with its values: those that were typed, and those that are worked out.
-type Columns = list[tuple[str, Any]]
-type Answer = tuple[Columns, Columns, list[Note]]
+
+class Answer(NamedTuple):
+    """Arrow arrays by name: the values that were typed, and those that are worked out."""
+
+    given: dict[str, Any]
+    found: dict[str, Any]
+    notes: list[Note]
+    solved_for: str | None = None
 
 
 def _shown(column: Column, cells: list[str]) -> Any:
     """Numbers, unless that would change a code such as 007."""
     if column.kind == "logical" and column.values is not None:
         return pa.array(column.values == 1)
-    if column.kind == "number" and column.values is not None and column.labels:
-        if value_names(column.values, "number").equals(column.labels.texts()):
-            return pa.array(column.values)
-    return pa.array(cells, pa.string())
+    if column.kind != "number" or column.values is None or not column.labels:
+        return pa.array(cells, pa.string())
+    plain = value_names(column.values, "number").equals(column.labels.texts())
+    return pa.array(column.values) if plain else pa.array(cells, pa.string())
 
 
 def _numbers(values: Floats) -> Any:
@@ -55,9 +61,7 @@ class Question:
     at: Sequence[str]
     interval: str | None
     level: float
-    skip_unseen: bool
-    # The --weights that takes the place of the model's own.
-    weights: str | None
+    options: Applying
 
     @cached_property
     def _selector(self) -> Selector:
@@ -73,9 +77,9 @@ class Question:
     @cached_property
     def _weights(self) -> Weights | None:
         own = first_of(self.model).inputs.weights
-        if self.interval != "prediction" or self.weights is None:
+        if self.interval != "prediction" or self.options.weights is None:
             return Weights(own) if own and self.interval == "prediction" else None
-        node = column_or_expression(self.weights, Header(list(new_rows.saved_kinds(self.model))))
+        node = column_or_expression(self.options.weights, Header(list(new_rows.saved_kinds(self.model))))
         for call in filter(learns, node.walk()):
             raise call.error(f"Typed values are too few for {call.text}(). Write its value.", "unsupported")
         return Weights(node, {})
@@ -117,15 +121,17 @@ class Question:
         if lacking := [name for name in dict.fromkeys([*self._needed, *by_of(self.model)]) if name not in known]:
             example = ", ".join(f"{written_name(name)} = ..." for name in lacking[:3])
             raise InvalidOption(f"--at needs a value for {listed(lacking)} too, as in '{example}'.", "needs_value")
-        if lacking := [name for name in self._weight_columns if name not in known]:
-            if self.weights is not None:
+        if self._weights and (lacking := [name for name in self._weight_columns if name not in known]):
+            if self.options.weights is not None:
                 raise InvalidOption(f"--weights uses {listed(lacking)}. Give it a value in --at.", "needs_value")
-            remedy = f"Give {listed(lacking)} a value in --at, or with a saved model, give --weights, as in --weights 1."
-            raise weights_needed(first_of(self.model), remedy)
+            remedy = (
+                f"Give {listed(lacking)} a value in --at, or give a saved model --weights, as in --weights 1."
+            )
+            raise weights_needed(self._weights.node, remedy)
 
-    def _typed(self, rows: Any = slice(None)) -> Columns:
+    def _typed(self, rows: Any = slice(None)) -> dict[str, Any]:
         places = np.arange(self._frame.size)[rows]
-        return [(name, _shown(self._frame.columns[name], cells).take(places)) for name, cells in self._cells.items()]
+        return {name: _shown(self._frame.columns[name], cells).take(places) for name, cells in self._cells.items()}
 
     def _lag_notes(self) -> list[Note]:
         message = "Each column is taken to have had its value in every period, so its lags are that value too."
@@ -133,15 +139,16 @@ class Question:
 
     def predictions(self) -> Answer:
         self._refuse_incomplete()
-        rows = NewRows(self.model, self._selector, self.skip_unseen, self.interval is not None, self._weights)
+        rows = NewRows(self.model, self._selector, self.options.skip_unseen, self.interval is not None, self._weights)
         columns = PredictionColumns(rows, self.interval, self.level)
         nodes = [*self._selector.expressions, *([self._weights.node] if self._weights else [])]
         try:
             pieces, cautions = columns(lags.held_constant(self._frame, nodes))
         except RowError as error:
             raise _for_typed_row(error) from None
-        found = zip(columns.names, map(_numbers, spread(pieces, len(columns.names), self._frame.size)), strict=True)
-        return self._typed(), list(found), [*columns.notes(cautions), *self._lag_notes()]
+        values = map(_numbers, in_row_order(pieces, len(columns.names), self._frame.size))
+        found = dict(zip(columns.names, values, strict=True))
+        return Answer(self._typed(), found, [*columns.notes(cautions), *self._lag_notes()])
 
     def _unknown(self) -> str:
         free = [name for name in self._needed if name not in self._cells]
@@ -188,13 +195,15 @@ class Question:
             target = float(Evaluator(Frame(1, own), predictor.state).numeric(response).values[0]) if own else value
             if not math.isfinite(target):
                 raise InvalidOption(f"--inverse {value:g} is not a value that {response.label} is defined for.")
-            solution = inverse.solve(partial(self._curve, predictor, row, name, target), target, *predictor.ranges[name])
+            solution = inverse.solve(
+                partial(self._curve, predictor, row, name, target), target, *predictor.ranges[name]
+            )
             notes += _solution_notes(solution, name, value, bool(predictor.lacks_errors))
             solutions.append(solution[:3])
         found = [_as_kind(values, self._kinds[name]) for values in np.array(solutions).T]
-        columns = [("response", pa.array(np.tile(responses, self._frame.size)))]
-        columns += zip(("estimate", "lower", "upper"), found, strict=True)
-        return self._typed(np.arange(self._frame.size).repeat(len(responses))), columns, notes
+        columns = {"response": pa.array(np.tile(responses, self._frame.size))}
+        columns |= zip(("estimate", "lower", "upper"), found, strict=True)
+        return Answer(self._typed(np.arange(self._frame.size).repeat(len(responses))), columns, notes, name)
 
 
 def _for_typed_row(error: RowError, remedy: bool = True) -> LmfitError:

@@ -12,6 +12,7 @@ from lmcli.estimators.new_rows import NewRows
 from lmcli.estimators.predictions import Cautions
 from lmcli.estimators.predictor import Predictor
 from lmcli.estimators.response_scale import inverse_of, scale_notes
+from lmcli.formula.tree import Node
 from lmcli.readers.frame import Frame
 from lmcli.reports import Note
 
@@ -21,10 +22,9 @@ def interval_notes(predictor: Predictor) -> list[Note]:
     return [Note("no_intervals", f"Predictions have no standard errors or intervals, since {cause}.")] if cause else []
 
 
-def weights_needed(predictor: Predictor, remedy: str) -> LmfitError:
-    assert predictor.inputs.weights
+def weights_needed(weights: Node, remedy: str) -> LmfitError:
     return LmfitError(
-        f"The model was weighted by {predictor.inputs.weights.label}, and a prediction interval depends on the new "
+        f"The model was weighted by {weights.source or weights.label}, and a prediction interval depends on the new "
         f"row's weight. {remedy}",
         "needs_weights",
     )
@@ -64,5 +64,7 @@ class PredictionColumns:
         notes = [*cautions.notes(), *scale_notes(predictor.design.formula.response)]
         if counts.dropped:
             rows = counted(counts.dropped, "row")
-            notes.append(Note("rows_dropped", f"No prediction for {rows} with missing values in {listed(counts.missing)}."))
+            notes.append(
+                Note("rows_dropped", f"No prediction for {rows} with missing values in {listed(counts.missing)}.")
+            )
         return notes + (interval_notes(predictor) if self.interval else [])

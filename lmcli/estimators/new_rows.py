@@ -106,6 +106,12 @@ class NewRows:
         elif self.errors and not self.model.lacks_errors:
             _ = self.model.std_errors
 
+    @property
+    def missing_weights(self) -> Node | None:
+        """The model's weights, if its prediction intervals need them and these rows have none."""
+        predictor = first_of(self.model)
+        return None if self.weights or predictor.lacks_errors else predictor.inputs.weights
+
     @cached_property
     def _unfiltered(self) -> Selector:
         return replace(self.selector, where=None)

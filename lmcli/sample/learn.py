@@ -41,7 +41,7 @@ def learn(runner: Runner, selector: Selector, nodes: Sequence[Node]) -> State:
     state = dict(selector.state)
     selector = replace(selector, state=state)
     calls = (inner for node in nodes for inner in node.walk() if inner.kind == "call")
-    waiting = {call.label: call for call in calls if call.label not in state and _learns(call)}
+    waiting = {call.label: call for call in calls if call.label not in state and learns(call)}
     scope = Evaluator(runner.scan.empty_frame(), state) if waiting else None
     running: dict[str, tuple[Learning, Probe]] = {}
 
@@ -71,5 +71,5 @@ def learn(runner: Runner, selector: Selector, nodes: Sequence[Node]) -> State:
     return state
 
 
-def _learns(call: Node) -> bool:
-    return call.text in FUNCTIONS and FUNCTIONS[call.text].learn is not None
+def learns(call: Node) -> bool:
+    return call.kind == "call" and call.text in FUNCTIONS and FUNCTIONS[call.text].learn is not None

@@ -12,6 +12,7 @@ from lmcli.cli import calling, flags
 @click.argument("model", type=flags.FILE)
 @flags.arguments("DATA...")
 @flags.where
+@flags.row_option("--weights", metavar="EXPR", once=True, help="Each row's weight, for coverage. Default: the model's.")
 @flags.unseen
 @flags.checks
 @flags.report

@@ -16,6 +16,8 @@ def tables(results: list[Record], output: Output) -> list[Table]:
         "coverage": f"Share inside the {100 * output.level:g}% prediction interval",
         "sigma": "Residual standard error when fitted",
     }
+    if result["score"]["rmse_response"] is not None:
+        names |= {"rmse_response": "RMSE on the column's own scale", "mae_response": "MAE on the column's own scale"}
     values = [number(result["score"][key], output.digits) for key in names]
     return [
         Table(
