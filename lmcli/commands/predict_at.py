@@ -124,9 +124,7 @@ class Question:
         if self._weights and (lacking := [name for name in self._weight_columns if name not in known]):
             if self.options.weights is not None:
                 raise InvalidOption(f"--weights uses {listed(lacking)}. Give it a value in --at.", "needs_value")
-            remedy = (
-                f"Give {listed(lacking)} a value in --at, or give a saved model --weights, as in --weights 1."
-            )
+            remedy = f"Give {listed(lacking)} a value in --at, or give a saved model --weights, as in --weights 1."
             raise weights_needed(self._weights.node, remedy)
 
     def _typed(self, rows: Any = slice(None)) -> dict[str, Any]:

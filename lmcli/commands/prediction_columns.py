@@ -63,8 +63,6 @@ class PredictionColumns:
         predictor, counts = self._predictor, cautions.counts
         notes = [*cautions.notes(), *scale_notes(predictor.design.formula.response)]
         if counts.dropped:
-            rows = counted(counts.dropped, "row")
-            notes.append(
-                Note("rows_dropped", f"No prediction for {rows} with missing values in {listed(counts.missing)}.")
-            )
+            rows, names = counted(counts.dropped, "row"), listed(counts.missing)
+            notes.append(Note("rows_dropped", f"No prediction for {rows} with missing values in {names}."))
         return notes + (interval_notes(predictor) if self.interval else [])

@@ -32,10 +32,10 @@ def selector_for(predictor: Predictor, with_response: bool = False, where: Node 
 
 def references_of(model: Saved, selector: Selector) -> list[Reference]:
     """The columns that new rows need. Those that the model knows are read as they were when it was fitted."""
-    kinds = saved_kinds(model)
+    kinds, written = saved_kinds(model), first_of(model).inputs.written
     found = [*selector_references(selector), *((column(name), Need(labels=True, key=True)) for name in by_of(model))]
     return [
-        (node, replace(need, kind=kinds.get(node.text)))
+        (node, replace(need, kind=kinds.get(node.text), written=written.get(node.text)))
         for node, need in found
         if node.text in kinds or node.text not in NAMED_CONSTANTS
     ]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from lmcli.linalg.compensated import Pair, arithmetic, concatenate, negative
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.fit import Fit, without_rounding
 from lmcli.linalg.triangle import norms
+from lmcli.readers.cells.formats import Remembered
 from lmcli.readers.frame import Frame, Kind
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
@@ -49,11 +50,13 @@ class Inputs:
     kinds: dict[str, Kind]
     na: tuple[str, ...] = ()
     weights: Node | None = None
+    # How each column was written, where that is not the plain way.
+    written: dict[str, Remembered] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sample: Sample) -> Inputs:
         scan, selector = sample.runner.scan, sample.selector
-        return cls(scan.kinds, scan.source.reading.na, selector.weights)
+        return cls(scan.kinds, scan.source.reading.na, selector.weights, scan.remembered())
 
 
 @dataclass(frozen=True, eq=False)

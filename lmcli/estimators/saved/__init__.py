@@ -23,6 +23,7 @@ from lmcli.formula.parser import parse
 from lmcli.formula.scope import State
 from lmcli.formula.terms import Formula, expand
 from lmcli.formula.tree import written_name
+from lmcli.readers.cells.formats import is_remembered
 from lmcli.readers.frame import Kind
 from lmcli.reports import Record
 
@@ -34,7 +35,7 @@ def _inputs_record(model: Saved) -> Record:
     return {
         "weights": inputs.weights and inputs.weights.label,
         "na": list(inputs.na),
-        "columns": {name: {"type": kind} for name, kind in saved_kinds(model).items()},
+        "columns": {name: {"type": kind, **inputs.written.get(name, {})} for name, kind in saved_kinds(model).items()},
     }
 
 
@@ -43,7 +44,13 @@ def _read_inputs(content: Record) -> Inputs:
     if not set(kinds.values()) <= set(get_args(Kind)):
         raise Damage("a column's type is not one that can be saved")
     weights = None if content["weights"] is None else parse(typed(content["weights"], str))
-    return Inputs(kinds, texts(content["na"]), weights)
+    written = {
+        name: {key: value for key, value in column.items() if key not in ("type", "min", "max")}
+        for name, column in content["columns"].items()
+    }
+    if not all(map(is_remembered, written.values())):
+        raise Damage("a column's format is not valid")
+    return Inputs(kinds, texts(content["na"]), weights, written)
 
 
 def _equation_record(predictor: Predictor, calls: list[str]) -> Record:

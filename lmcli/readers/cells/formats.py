@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.errors import LmfitError, quoted
+from lmcli.errors import quoted
 from lmcli.options import Reading
 from lmcli.readers.cells.dates import DATE_LIKE, Date, common_dates, stated_dates
 from lmcli.readers.cells.numbers import (
@@ -50,7 +50,6 @@ class Formats:
 
     @classmethod
     def allowed(cls, reading: Reading, continental: bool, saved: Remembered) -> Formats:
-        _check(saved)
         first_year = reading.first_year or saved.get("first_year")
         dates = stated_dates(reading.date_format or saved.get("date_format"), first_year)
         numbers = []
@@ -184,12 +183,12 @@ def remembered(format: CellFormat | None, reading: Reading) -> dict[str, str | i
     return {key: value for key, value in found.items() if value}
 
 
-def _check(saved: Remembered) -> None:
-    typed = all(type(value) is _REMEMBERED_TYPES.get(key) for key, value in saved.items())
-    if (
-        not typed
-        or not 1000 <= saved.get("first_year", 1000) <= 9900
-        or saved.get("decimal", ".") not in (".", ",")
-        or len(saved.get("thousands", "")) > 1
-    ):
-        raise LmfitError(f"The saved model has a column format that is not valid: {dict(saved)}.", "invalid_model")
+def is_remembered(saved: Remembered) -> bool:
+    """Whether `remembered` could have given this."""
+    return (
+        all(type(value) is _REMEMBERED_TYPES.get(key) for key, value in saved.items())
+        and 1 <= saved.get("first_year", 1) <= 9900
+        and saved.get("decimal", ".") in (".", ",")
+        and len(mark := saved.get("thousands", "")) <= 1
+        and not mark.isalnum()
+    )
