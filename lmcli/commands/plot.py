@@ -15,7 +15,7 @@ from lmcli.commands.session import with_estimates
 from lmcli.diagnostics import residual_panels
 from lmcli.diagnostics.coefficient_panels import Coefficients, coefficient_figure
 from lmcli.diagnostics.effect_panels import EffectPlots
-from lmcli.diagnostics.effects import chosen_effect
+from lmcli.diagnostics.effects import chosen_effect, chosen_values
 from lmcli.errors import LmfitError
 from lmcli.estimators.estimate import Estimate
 from lmcli.figure import MOST_SERIES, Figure
@@ -35,6 +35,7 @@ class PlotKeywords(ModelKeywords, ErrorKeywords, OutputKeywords, LevelKeywords, 
     which: Texts
     of: str
     within: str
+    at: Texts
     own_rows: bool
     keep: Texts
     drop: Texts
@@ -142,8 +143,9 @@ def plot(data: Data, *formulas: str, **options: Unpack[PlotKeywords]) -> Plot:
                 parts.append(coefficients(models, covariances, output))
             elif name == "fit":
                 grid = Grid(models[0])
-                plots = EffectPlots(grid, covariances[0], output.level, partial(terms.label, output=output))
-                parts += plots.figures([chosen_effect(grid, arguments.text("of"), arguments.text("within"))])
+                effect = chosen_effect(grid, arguments.text("of"), arguments.text("within"))
+                at, label = chosen_values(grid, effect, arguments.texts("at")), partial(terms.label, output=output)
+                parts += EffectPlots(grid, covariances[0], output.level, label, at).figures([effect])
             elif name == diagnostic[0]:
                 parts.append(residual_panels.residual_figure(models[0], diagnostic))
         title = captions.models([model.design.formula.text for model in models])

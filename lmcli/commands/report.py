@@ -30,7 +30,7 @@ from lmcli.options import Input, Output, StandardErrors
 from lmcli.plots import svg
 from lmcli.render import terms
 from lmcli.render.destination import Destination
-from lmcli.render.report_page import Chapter, Picture, page
+from lmcli.render.report_page import Chapter, Origin, Picture, page
 from lmcli.reports import Note, Record
 
 _MOST_EFFECTS = 24
@@ -75,6 +75,10 @@ def _picture(figure: Figure, narrow: bool = False) -> Picture:
     return Picture(svg.draw(replace(figure, caption=""), narrow), figure.caption)
 
 
+def _titled(figure: Figure, title: str) -> Figure:
+    return replace(figure, panels=tuple(replace(panel, title=title) for panel in figure.panels))
+
+
 def _effects(model: Estimate, covariance: Covariance, output: Output) -> Iterator[Figure | str]:
     """A figure for each predictor that --keep and --drop leave in the table, and a sentence on those with none."""
     design, grid = model.design, Grid(model)
@@ -88,7 +92,8 @@ def _effects(model: Estimate, covariance: Covariance, output: Output) -> Iterato
     effects = all_effects(grid, [term for term in shown if term.label not in indicators])
     drawn = [effect for effect in effects if level_count(effect.of) <= MOST_INTERVALS][:_MOST_EFFECTS]
     plots = EffectPlots(grid, covariance, output.level, partial(terms.label, output=output))
-    figures = _or_reason(lambda: plots.figures(drawn))
+    names = [plots.label(name_of(effect.of)) for effect in drawn]
+    figures = _or_reason(lambda: list(map(_titled, plots.figures(drawn), names, strict=True)))
     yield from [figures] if isinstance(figures, str) else figures
     if others := [name_of(effect.of) for effect in effects if effect not in drawn]:
         yield (
@@ -124,7 +129,7 @@ def _chapter(model: Estimate, errors: StandardErrors, output: Output) -> Chapter
     return Chapter(fit, hidden, anova, effects, diagnosis_record(model, covariance, output.level), residuals)
 
 
-def _command(given: Input, formulas: Sequence[str], options: Mapping[str, Any]) -> str:
+def _command(given: Input, formulas: Sequence[str], options: Mapping[str, Any]) -> list[str]:
     """What makes the report again: a command line, or for a table in memory, a call."""
     shown = {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -134,13 +139,14 @@ def _command(given: Input, formulas: Sequence[str], options: Mapping[str, Any]) 
     paths = [source for source in given.sources if isinstance(source, str)]
     if len(paths) < len(given.sources):
         arguments = ["data", *map(repr, formulas), *(f"{name}={value!r}" for name, value in shown.items())]
-        return f"lmcli.report({', '.join(arguments)})"
-    words = ["lmfit", "report", *paths, *formulas]
+        return [f"lmcli.report({', '.join(arguments)})"]
+    lines = [["lmfit", "report", *paths], *([formula] for formula in formulas)]
     for name, value in shown.items():
         values = value if isinstance(value, list | tuple) else [value]
         for each in [",".join(map(str, values))] if name == "stars" else values:
-            words += [flag(name)] if each is True else [flag(name), str(each)]
-    return shlex.join(words)
+            lines.append([flag(name)] if each is True else [flag(name), str(each)])
+    commands = list(map(shlex.join, lines))
+    return [" ".join(commands)] if sum(map(len, commands)) < 80 else commands
 
 
 def _data_name(given: Input) -> str:
@@ -158,7 +164,9 @@ def report(data: Data, *formulas: str, **options: Unpack[ReportKeywords]) -> Pag
     def work(models: list[Estimate]) -> Page:
         terms.check_kept([*model.design.names for model in models], output)
         chapters = [_chapter(model, specification.errors, output) for model in models]
-        html = page(chapters, _data_name(given), _command(given, formulas, options), output)
+        html = page(
+            chapters, Origin(_data_name(given), specification.where, _command(given, formulas, options)), output
+        )
         return Page(html, tuple(dict.fromkeys([*chapter.notes for chapter in chapters])))
 
     with Destination(output.path) if output.path else nullcontext() as destination:

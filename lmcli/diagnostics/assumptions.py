@@ -162,7 +162,7 @@ def _squared_steps(model: Estimate, survey: _Survey) -> float:
     order = model.sample.selector.order
     if not order or order.is_file_order:
         return survey.squared_steps
-    steps = successive_differences(order, model.map(partial(_timed_residuals, order, model.fit)))
+    steps = successive_differences(order, model.map(partial(_timed_residuals, order, model.block_fit)))
     return sum(float(step @ step) for step in steps)
 
 
@@ -180,7 +180,7 @@ def collinearity(model: Estimate) -> list[Record]:
 
 def diagnose(model: Estimate) -> tuple[Record, list[Note]]:
     fit, influences = model.fit, Influences.of(model)
-    survey = model.fold(partial(_Survey.of, influences, fit))
+    survey = model.fold(partial(_Survey.of, influences, model.block_fit))
     leverage, cooks_distance, studentized, highest, lowest = survey.extremes
     found = record(
         durbin_watson=_squared_steps(model, survey) / survey.powers[1],

@@ -1,7 +1,7 @@
 """What the model predicts as one predictor changes: a curve through the data, or the means of a factor's levels."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from lmcli.diagnostics.points import PlottedRows, data_points, sample_caption
 from lmcli.errors import listed
 from lmcli.figure import Band, Curve, Figure, Intervals, Scale, Scatter, Series
 from lmcli.formula.design import Coding
+from lmcli.inference.axes import Axis, points_at
 from lmcli.inference.grid import Grid, Points
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.distributions import t_critical
@@ -52,7 +53,7 @@ class EffectPlots:
     covariance: Covariance
     level: float
     label: Callable[[str], str]
-    at: Points = Points(1)
+    at: Mapping[str, Axis] = field(default_factory=dict)
 
     def figures(self, effects: Sequence[Effect]) -> list[Figure]:
         """One for each effect, from one pass over the rows."""
@@ -87,15 +88,18 @@ class EffectPlots:
             return _Split(within.levels or (), np.arange(level_count(within)), codes)
         assert rows
         found, caption = columns[f"values {within}"], ""
-        if len(values := np.unique(found[np.isfinite(found)])) > _FEW_VALUES:
+        if within in self.at:
+            values = np.unique(np.asarray(self.at[within].values))
+            caption = f"{self.label(within)} is set at the values given."
+        elif len(values := np.unique(found[np.isfinite(found)])) > _FEW_VALUES:
             values = np.unique(np.nanquantile(found[rows.sampled], _QUANTILES, method="nearest"))
             caption = f"{self.label(within)} is set at its 10th, 50th and 90th percentiles."
         names = [self._written(within, value) for value in values.tolist()]
         return _Split(names, values, np.abs(found[:, None] - values).argmin(axis=1), caption)
 
     def _points(self, effect: Effect, x: Floats | Integers, split_value: float) -> Points:
-        size, at = len(x), self.at
-        points = Points(size, *({k: v.repeat(size) for k, v in part.items()} for part in (at.levels, at.columns)))
+        size = len(x)
+        points = points_at(list(self.at.values()), np.zeros((len(self.at), size), int))
         return _set(_set(points, effect.of, x), effect.within, np.full(size, split_value))
 
     def _limits(self, points: Points) -> Floats:
@@ -109,8 +113,7 @@ class EffectPlots:
         """Where the other predictors are."""
         grid, label, design = self.grid, self.label, self.grid.model.design
         points = grid.completed(self._points(effect, x[:1], split.values[0]))
-        given = [f"{label(name)} = {self._written(name, values[0])}" for name, values in self.at.columns.items()]
-        given += [f"{label(k)} = {(design.factors[k].levels or ())[codes[0]]}" for k, codes in self.at.levels.items()]
+        given = [f"{label(name)} = {axis.labels[0]}" for name, axis in self.at.items() if name != effect.within]
         held = [f"{label(k)} = {self._written(k, mean)}" for k, mean in grid.held.items() if k not in points.columns]
         averaged = [label(name) for name in design.factors if name not in points.levels]
         absorbed = [label(term.label) for term in design.formula.absorbed]
@@ -145,7 +148,7 @@ class EffectPlots:
             x_scale="whole" if scale == "number" and (x[known] == x[known].round()).all() else scale,
         )
         captions = list(self._captions(effect, x[known], split, limits))
-        nearest = ", marked by the nearest of those percentiles" if split.caption else ""
+        nearest = ", marked by the nearest of those values" if split.caption else ""
         observed = f"Points are the rows as observed{nearest}." if any(captions) else ""
         return Figure.of([panel], *captions, observed, sample_caption(self.grid.model))
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lmcli.errors import LmfitError, listed, suggestion
+from lmcli.errors import InvalidOption, LmfitError, listed, suggestion
 from lmcli.figure import MOST_SERIES
 from lmcli.formula.design import Coding, Term
+from lmcli.inference.axes import Axis, set_axes
 from lmcli.inference.grid import Grid
 
 # The name of a number column, or a factor.
@@ -73,6 +74,20 @@ def chosen_effect(grid: Grid, of: str | None, within: str | None) -> Effect:
             "limit",
         )
     return Effect(varied, split)
+
+
+def chosen_values(grid: Grid, effect: Effect, texts: Sequence[str]) -> dict[str, Axis]:
+    """What --at sets, by variable. Only a number that splits the figure can take several values."""
+    axes = {axis.name: axis for axis in set_axes(grid, texts).values()}
+    for name, axis in axes.items():
+        if name == effect.within:
+            if len(axis.labels) > MOST_SERIES:
+                raise LmfitError(f"More than {MOST_SERIES} values of {name} cannot be told apart.", "limit")
+        elif name in (name_of(variable) for variable in effect if variable):
+            raise InvalidOption(f"--at cannot set {name}, which the figure varies. To narrow the data, use --where.")
+        elif len(axis.labels) > 1:
+            raise InvalidOption(f"--at gives {name} several values. Give it one, or add --within '{name}'.")
+    return axes
 
 
 def all_effects(grid: Grid, terms: Sequence[Term]) -> list[Effect]:

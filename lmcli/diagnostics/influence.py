@@ -57,6 +57,10 @@ class Influences:
         notes = [Note("two_stage", message)] if self.two_stage else []
         return notes + (self.blocks.effects.leverage_notes if self.blocks.effects else [])
 
+    @property
+    def has_leverage(self) -> bool:
+        return not (self.blocks.effects and self.blocks.effects.leverage_notes)
+
     def observed(self, rows: Rows) -> Floats:
         response = rows.values[self.response]
         assert isinstance(response, Numeric)

@@ -90,14 +90,20 @@ def _outlying(columns: Columns) -> Iterator[Integers]:
 
 def _residual_points(influences: Influences, block: Block, rows: Rows) -> PlottedRows:
     found = influences(block, rows)
+    weighted, standardized = (
+        found.residual * (1.0 if rows.weights is None else np.sqrt(rows.weights)),
+        found.std_residual,
+    )
+    if not influences.has_leverage:
+        standardized = weighted / influences.sigma * np.sqrt(np.divide(influences.df + influences.rank, influences.df))
     columns = {
         "fitted": found.fitted,
-        "residual": found.residual * (1.0 if rows.weights is None else np.sqrt(rows.weights)),
-        "std_residual": found.std_residual,
+        "residual": weighted,
+        "std_residual": standardized,
         "leverage": found.leverage,
         "cooks_distance": found.cooks_distance,
     }
-    return PlottedRows.of(rows, columns, _outlying, int(np.count_nonzero(np.isfinite(found.std_residual))))
+    return PlottedRows.of(rows, columns, _outlying, int(np.count_nonzero(np.isfinite(standardized))))
 
 
 def residual_points(model: Estimate) -> PlottedRows:

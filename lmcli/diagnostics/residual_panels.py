@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.diagnostics.influence import largest
+from lmcli.diagnostics.influence import Influences, largest
 from lmcli.diagnostics.points import EXTREME_ROWS, SAMPLE_ROWS, PlottedRows, residual_points, sample_caption, tails
-from lmcli.errors import listed
+from lmcli.errors import LmfitError, listed
 from lmcli.estimators.estimate import Estimate
 from lmcli.figure import Curve, Figure, Label, Scatter
 from lmcli.linalg.distributions import normal_quantile
@@ -117,7 +117,12 @@ def _leverage(model: Estimate, points: PlottedRows) -> Scatter:
     end = max(min(0.85, 1.5 * float(x.max(initial=1e-300))), float(x[x < 1].max(initial=0)))
     at = np.linspace(0, end, 2 * _GRID)[1:]
     contours = [
-        Curve("contour", at, sign * np.sqrt(distance * model.fit.rank * (1 - at) / at), f"{distance:g}")
+        Curve(
+            "contour",
+            at,
+            sign * np.sqrt(distance * (model.fit.rank + model.fit.absorbed_df) * (1 - at) / at),
+            f"{distance:g}",
+        )
         for distance in (() if two_stage else (0.5, 1.0))
         for sign in (1, -1)
     ]
@@ -142,6 +147,12 @@ def _leverage_caption(points: PlottedRows) -> str:
 
 
 def residual_figure(model: Estimate, which: Sequence[str]) -> Figure:
+    unknown = ""
+    if not Influences.of(model).has_leverage:
+        unknown = "With several absorbed factors, each row's leverage is not known"
+        if not (which := [name for name in which if name != "leverage"]):
+            raise LmfitError(f"{unknown}. Write all but the largest as terms, as in factor(year).", "unsupported")
+        unknown += ", so it has no panel, and residuals are standardized by the mean leverage."
     points = residual_points(model)
     panels = [PANELS[name](model, points) for name in which]
-    return Figure.of(panels, _leverage_caption(points), sample_caption(model))
+    return Figure.of(panels, unknown, _leverage_caption(points), sample_caption(model))

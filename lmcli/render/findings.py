@@ -7,6 +7,7 @@ from lmcli.reports import Record
 
 _SIGNIFICANT = 0.05
 _SHARE_THAT_MATTERS = 0.005
+_ALLOWED_FOR = ", which the standard errors allow for."
 _SUBJECTS = {
     "Breusch-Pagan": "Constant variance",
     "RESET": "Linearity",
@@ -34,7 +35,9 @@ class Finding(NamedTuple):
 
 
 def _share(value: float | None, of: str) -> str:
-    return "" if value is None else f"{100 * value:.2g}% of {of}" if value < 0.995 else f"all of {of}"
+    if value is None:
+        return ""
+    return f"{'under 0.01%' if value < 1e-4 else f'{100 * value:.2g}%' if value < 0.995 else 'all'} of {of}"
 
 
 def _tested(
@@ -47,15 +50,16 @@ def _tested(
     return Finding(name, value, p, size, readings[grade], grade == 2)
 
 
-def _variance(found: Record) -> Finding:
+def _variance(found: Record, errors: str) -> Finding:
     share = found["variance_r_squared"]
     readings = (
         "No sign that the variance changes with the predictors.",
         "The variance changes with the predictors, but only slightly.",
-        "The variance is not constant: try --se hc3.",
+        "The variance is not constant" + (": try --se hc3." if errors == "classical" else _ALLOWED_FOR),
     )
     size, matters = _share(share, "squared residuals"), (share or 0) > _SHARE_THAT_MATTERS
-    return _tested("Breusch-Pagan", found["breusch_pagan"], found["breusch_pagan_p"], size, matters, readings)
+    finding = _tested("Breusch-Pagan", found["breusch_pagan"], found["breusch_pagan_p"], size, matters, readings)
+    return finding._replace(concern=finding.concern and errors == "classical")
 
 
 def _curvature(found: Record) -> Finding:
@@ -69,13 +73,16 @@ def _curvature(found: Record) -> Finding:
     return _tested("RESET", found["reset"], found["reset_p"], size, matters, readings)
 
 
-def _order(found: Record, rows: int) -> Finding:
+def _order(found: Record, rows: int, errors: str) -> Finding:
     if (value := found["durbin_watson"]) is None:
         return Finding("Durbin-Watson", None)
     correlation = 1 - value / 2
     concern = abs(correlation) > max(0.05, 2 / rows**0.5)
     reading = "No sign that neighbouring rows are correlated."
-    if concern:
+    if concern and errors in ("hac", "dk", "cluster"):
+        within = " within clusters" if errors == "cluster" else ""
+        reading, concern = f"Neighbouring rows are correlated, which the standard errors allow for{within}.", False
+    elif concern:
         reading = "Neighbouring rows are correlated: if their order has meaning, try --se hac or --cluster."
     return Finding("Durbin-Watson", value, None, f"lag-1 correlation {correlation:z.2f}", reading, concern)
 
@@ -117,16 +124,17 @@ def _influence(largest: float | None, influential: list[Record]) -> Finding:
     return _limited(name, largest, 0.5, "No single row steers the fit.", f"Row {row} steers the fit: {advice}")
 
 
-def of(result: Record, digits: int) -> list[Finding]:
+def of(result: Record, digits: int, errors: str = "classical") -> list[Finding]:
+    """`errors` is the kind of standard errors in use, which may already answer a finding."""
     found, fit = result["diagnostics"], result["fit"]
     outliers = ("No row is an outlier.", "", "At least one row is an outlier: find it with lmfit augment.")
     predictive = ""
     if found["press"] is not None and fit["ss_total"]:
         predictive = f"leave-one-out R² {number(1 - found['press'] / fit['ss_total'], digits)}"
     return [
-        _variance(found),
+        _variance(found, errors),
         _curvature(found),
-        _order(found, fit["nobs"]),
+        _order(found, fit["nobs"], errors),
         *_normality(found),
         _tested(
             "Outlier (Bonferroni)",

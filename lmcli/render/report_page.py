@@ -3,6 +3,7 @@
 It only arranges other commands' results. All text is escaped here, and the figures come as finished SVG.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from html import escape
@@ -40,15 +41,29 @@ figcaption { font-size: 0.85em; padding: 0 0.8em; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 0.3em 1.2em; }
 dt { font-weight: 600; }
 dd { margin: 0; }
+code { font: inherit; white-space: nowrap; }
 .concern { color: #a63c00; }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #f5f5f5; padding: 0.8em; font-size: 0.85em; }
 figure, tr, dl, li, pre { break-inside: avoid; }
 @media (max-width: 34rem) { dl { display: block; } }
 @media print {
-  body { font-size: 10pt; max-width: none; margin: 0; padding: 0; }
-  body .lmfit { overflow: visible; break-inside: avoid; }
+  body { font-size: 9pt; line-height: 1.35; max-width: none; margin: 0; padding: 0; }
+  body .lmfit { overflow: visible; }
+  body .lmfit th, body .lmfit td { padding: 0.15em 0.55em; }
+  body .lmfit:not(:has(tr:nth-child(20))) { break-inside: avoid; }
+  body .lmfit p { break-before: avoid; }
+  body > figure svg { max-height: 125mm; }
   .several { grid-template-columns: 1fr 1fr; }
 }"""
+
+
+class Origin(NamedTuple):
+    """The input's name, the condition that chose its rows, and what makes the report again."""
+
+    data: str
+    where: str | None
+    # In pieces, each of which gets a line.
+    command: Sequence[str]
 
 
 class Picture(NamedTuple):
@@ -78,9 +93,14 @@ def _tag(name: str, text: str, style: str = "") -> str:
     return f"<{name}{f' class="{style}"' if style else ''}>{escape(printable(text))}</{name}>"
 
 
+def _unbroken(html: str) -> str:
+    """A browser would end a line after the hyphens of an option."""
+    return re.sub(r"--[a-z-]+", r"<code>\g<0></code>", html)
+
+
 def _list(items: Iterable[str]) -> str:
     shown = "".join(_tag("li", item) for item in items)
-    return f"<ul>{shown}</ul>" if shown else ""
+    return f"<ul>{_unbroken(shown)}</ul>" if shown else ""
 
 
 def _figure(picture: Picture) -> str:
@@ -97,15 +117,16 @@ def _whole(output: Output) -> Output:
     return replace(output, keep=(), drop=())
 
 
-def _rows(chapter: Chapter) -> Iterator[str]:
+def _rows(chapter: Chapter, where: str | None) -> Iterator[str]:
     rows = chapter.fit["rows"]
-    names = {"read": "Read", "filtered": "Left out by --where", "dropped": "Dropped", "used": "Used"}
+    names = {"read": "Read", "filtered": "Not selected", "dropped": "Unusable", "used": "Used"}
     shown = {name: f"{rows[key]:,}" for key, name in names.items() if rows[key]}
     if rows["used"] == rows["read"]:
         yield _tag("p", f"All {rows['used']:,} rows that were read are used.")
     else:
         yield _tables([Table("", [TableColumn("", list(shown), "text"), TableColumn("Rows", list(shown.values()))])])
-    yield _list(note.message for note in chapter.notes if note.code in _ROW_NOTES)
+    selected = [f"Selected the rows where {where}."] if where else []
+    yield _list([*selected, *(note.message for note in chapter.notes if note.code in _ROW_NOTES)])
 
 
 def _anova(chapter: Chapter, output: Output) -> Iterator[str]:
@@ -126,10 +147,10 @@ def _diagnostics(chapter: Chapter, output: Output) -> Iterator[str]:
         yield _tag("p", chapter.diagnosis)
         return
     yield "<dl>"
-    for finding in findings.of(chapter.diagnosis, output.digits):
+    for finding in findings.of(chapter.diagnosis, output.digits, chapter.fit["covariance"]["type"]):
         if finding.reading:
             reading = f"Look at this. {finding.reading}" if finding.concern else finding.reading
-            yield _tag("dt", finding.subject) + _tag("dd", reading, "concern" if finding.concern else "")
+            yield _tag("dt", finding.subject) + _unbroken(_tag("dd", reading, "concern" if finding.concern else ""))
     yield "</dl>"
     yield _figure(chapter.residuals) if chapter.residuals else ""
     tests, *others = views.tables(Report("diagnose", [chapter.diagnosis]), _whole(output))
@@ -139,7 +160,7 @@ def _diagnostics(chapter: Chapter, output: Output) -> Iterator[str]:
 
 _SECTIONS = (
     ("Analysis of variance", "Whether each term, taken whole, explains more than chance would.", _anova),
-    ("Effects", "What the model predicts as one predictor changes and the others do not.", _effects),
+    ("Effects", "What the model predicts as each predictor changes, with {level}% confidence limits.", _effects),
     ("Diagnostics", "Whether the data bear out what the errors and p-values assume.", _diagnostics),
 )
 
@@ -155,29 +176,29 @@ def _notes(chapters: Sequence[Chapter]) -> Iterator[str]:
             yield "".join(numbers if len(numbers) < len(chapters) else ()) + note.message
 
 
-def _body(chapters: Sequence[Chapter], command: str, output: Output) -> Iterator[str]:
+def _body(chapters: Sequence[Chapter], origin: Origin, output: Output) -> Iterator[str]:
     fits = [chapter.fit for chapter in chapters]
     several = len(fits) > 1
     headings = [_tag("h3", f"({i}) {fit['formula']}") if several else "" for i, fit in enumerate(fits, 1)]
     yield _tag("h2", "Rows")
-    rows = [list(_rows(chapter)) for chapter in chapters]
+    rows = [list(_rows(chapter, origin.where)) for chapter in chapters]
     same = all(each == rows[0] for each in rows)
     yield from rows[0] if same else [*(heading, *each) for heading, each in zip(headings, rows, strict=True)]
     yield _tag("h2", "Coefficients")
     yield _tables(views.tables(Report("fit", fits, several), output))
     yield from (_tag("p", line) for line in dict.fromkeys([*chapter.hidden for chapter in chapters]))
     for title, purpose, section in _SECTIONS:
-        yield from (_tag("h2", title), _tag("p", purpose, "lead"))
+        yield from (_tag("h2", title), _tag("p", purpose.format(level=f"{100 * output.level:g}"), "lead"))
         for heading, chapter in zip(headings, chapters, strict=True):
             yield from (heading, *section(chapter, output))
     if notes := _list(_notes(chapters)):
         yield from (_tag("h2", "Notes"), notes)
     yield _tag("h2", "How this was made")
-    yield from (_tag("p", f"With lmfit {__version__}:", "lead"), _tag("pre", command))
+    command = " \\\n  ".join(escape(printable(piece)) for piece in origin.command)
+    yield from (_tag("p", f"With lmfit {__version__}:", "lead"), f"<pre>{command}</pre>")
 
 
-def page(chapters: Sequence[Chapter], data: str, command: str, output: Output) -> str:
-    """`data` names the input, and `command` is what made the report."""
+def page(chapters: Sequence[Chapter], origin: Origin, output: Output) -> str:
     title = captions.models([chapter.fit["formula"] for chapter in chapters])
     lines = [
         "<!DOCTYPE html>",
@@ -187,8 +208,8 @@ def page(chapters: Sequence[Chapter], data: str, command: str, output: Output) -
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         _tag("title", title),
         f"<style>\n{webpage.STYLE}\n{_STYLE}\n</style>",
-        f"<header>{_tag('h1', title)}{_tag('p', f'Fitted to {data}')}</header>",
-        *_body(chapters, command, output),
+        f"<header>{_tag('h1', title)}{_tag('p', f'Fitted to {origin.data}')}</header>",
+        *_body(chapters, origin, output),
         "</html>",
     ]
     return "\n".join(filter(None, lines)) + "\n"

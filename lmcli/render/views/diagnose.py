@@ -1,7 +1,7 @@
 """The tables of `lmfit diagnose`."""
 
 from lmcli.options import Output
-from lmcli.render import captions, findings
+from lmcli.render import captions, findings, terms
 from lmcli.render.columns import listing
 from lmcli.render.table import Table, TableColumn, number, p_value
 from lmcli.reports import Record
@@ -22,7 +22,7 @@ def tables(results: list[Record], output: Output) -> list[Table]:
     shown = [
         Table(result["formula"], columns, captions.rows(result), captions.fit_statistics(result, output.digits)),
         Table("Reading", [], lines=readings),
-        Table("Collinearity", listing("", "term", result["collinearity"], ["gvif", "df"], output)),
+        Table("Collinearity", listing("", "term", terms.shown(result["collinearity"], output), ["gvif", "df"], output)),
         Table(
             "Most influential rows",
             listing("Row", "row", result["influential"], ["cooks_distance", "leverage", "stud_residual"], output),
