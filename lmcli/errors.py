@@ -30,15 +30,24 @@ class InvalidOption(LmfitError):
         super().__init__(message, code)
 
 
+class ColumnError(LmfitError):
+    """The cells of one column cannot be read as they stand."""
+
+    def __init__(self, message: str, code: str, column: str) -> None:
+        super().__init__(message, code, column)
+        self.column = column
+
+
 class RowError(LmfitError):
     """A fault in one row of a part. Only the pass runner knows how many rows came before."""
 
-    def __init__(self, message: str, code: str, position: int) -> None:
-        super().__init__(message, code, position)
-        self.position = position
+    def __init__(self, message: str, code: str, position: int, column: str | None = None) -> None:
+        super().__init__(message, code, position, column)
+        self.position, self.column = position, column
 
     def at(self, place: str) -> LmfitError:
-        return LmfitError(self.message.replace(ROW, place), self.code)
+        message = self.message.replace(ROW, place)
+        return LmfitError(message, self.code) if self.column is None else ColumnError(message, self.code, self.column)
 
 
 def printable(text: str) -> str:

@@ -87,7 +87,7 @@ def _read(
                 survey = Survey.of(piece, frame) if surveying else None
                 outcomes.append(_Outcome(task(frame, piece), frame.size, survey, _kept(frame, store)))
             except RowError as error:
-                raise RowError(error.message, error.code, done + error.position) from None
+                raise RowError(error.message, error.code, done + error.position, error.column) from None
             done += frame.size
     return outcomes
 

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.errors import ROW, RowError, quoted
+from lmcli.errors import ROW, ColumnError, RowError, quoted
 from lmcli.readers.cells.dates import DOUBTFUL_YEARS, Date
 from lmcli.readers.cells.formats import CellFormat
 from lmcli.readers.cells.numbers import Number, plain_numbers
 from lmcli.readers.cells.shapes import TextCells, bytes_of
 from lmcli.readers.frame import Arrow, Column, Kind, Labels, Need, codes_of
-from lmcli.readers.header import ENCODING_ADVICE, ColumnError
+from lmcli.readers.header import ENCODING_ADVICE
 from lmcli.readers.labels import number_names, text_names, value_labels, value_names
 from lmcli.readers.totals.labels import Verdicts
 
@@ -152,4 +152,4 @@ def _utf8(name: str, labels: Labels) -> Arrow:
         code = next(i for i, cell in enumerate(cells) if cell.decode(errors="ignore").encode() != cell)
         shown = quoted(cells[code].decode(errors="backslashreplace"))
         message = f"Column {name} is not UTF-8 in {ROW}: {shown}. {ENCODING_ADVICE}"
-        raise RowError(message, "encoding", int(np.argmax(labels.codes == code))) from None
+        raise RowError(message, "encoding", int(np.argmax(labels.codes == code)), name) from None

@@ -9,14 +9,6 @@ from lmcli.errors import LmfitError, listed, suggestion
 from lmcli.readers.labels import tidy_name
 
 
-class ColumnError(LmfitError):
-    """The cells of one column cannot be read as they stand."""
-
-    def __init__(self, message: str, code: str, column: str) -> None:
-        super().__init__(message, code, column)
-        self.column = column
-
-
 class UnknownColumn(LmfitError):
     def __init__(self, message: str, code: str, name: str) -> None:
         super().__init__(message, code, name)

@@ -11,12 +11,12 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from lmcli.errors import LmfitError, RowError
+from lmcli.errors import ColumnError, LmfitError, RowError
 from lmcli.readers.cells.formats import Ambiguous, Formats, Remembered, remembered
 from lmcli.readers.cells.numbers import Number, has_gaps, has_leading_zeros
 from lmcli.readers.decode import Decoder, FormatMismatch
 from lmcli.readers.frame import Arrow, Column, Frame, Kind, Labels, Need
-from lmcli.readers.header import ColumnError, Header
+from lmcli.readers.header import Header
 from lmcli.readers.part import Part
 from lmcli.readers.reader import Reader
 from lmcli.readers.source import Source
@@ -195,10 +195,11 @@ class Scan:
     def _match_kinds(self, file: Reader, file_name: str, positions: dict[str, int]) -> None:
         for name, expected in self.kinds.items():
             if name in positions and (kind := file.kind(name, positions[name])) not in (None, expected):
-                raise LmfitError(
+                raise ColumnError(
                     f"Column {name} has the type {kind} in {file_name}, but {expected} in other parts. "
                     "Save the parts with one type.",
                     "mixed_types",
+                    name,
                 )
 
     def empty_frame(self) -> Frame:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from lmcli.errors import counted
+from lmcli.errors import ColumnError, counted
 from lmcli.readers.cells.dates import Date
 from lmcli.readers.cells.formats import CellFormat
 from lmcli.readers.extremes import Extremes
 from lmcli.readers.frame import Frame, Kind, Labels
-from lmcli.readers.header import ColumnError
 from lmcli.readers.labels import r_number
 from lmcli.readers.part import Part
 from lmcli.reports import Note

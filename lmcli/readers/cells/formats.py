@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lmcli.arrays import Floats
-from lmcli.errors import quoted
+from lmcli.errors import ColumnError, quoted
 from lmcli.options import Reading
 from lmcli.readers.cells.dates import DATE_LIKE, Date, common_dates, stated_dates
 from lmcli.readers.cells.numbers import (
@@ -24,7 +24,6 @@ from lmcli.readers.cells.numbers import (
 )
 from lmcli.readers.cells.shapes import TextCells
 from lmcli.readers.frame import Arrow
-from lmcli.readers.header import ColumnError
 
 type CellFormat = Number | Logical | Date
 # What a saved model keeps of a column's format.

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from lmcli.errors import LmfitError, RowError
+from lmcli.errors import ColumnError, LmfitError, RowError
 from lmcli.options import Reading
 from lmcli.readers.decode import Decoder
 from lmcli.readers.frame import Arrow, Column, Frame, common_type
@@ -153,7 +153,7 @@ class JsonFile:
     def kind(self, name: str, position: int) -> None:
         if pa.types.is_nested(list(self._types.values())[position]):
             message = f"Column {name} of {self._origin.name} holds arrays, which a model cannot use."
-            raise LmfitError(message, "unusable_type")
+            raise ColumnError(message, "unusable_type", name)
 
     def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:
         paths = self._paths(positions)

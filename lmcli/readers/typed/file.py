@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmcli.errors import LmfitError, listed
+from lmcli.errors import ColumnError, LmfitError, listed
 from lmcli.readers.decode import Decoder
 from lmcli.readers.frame import Arrow, Frame, Kind
 from lmcli.readers.header import Header
@@ -161,7 +161,7 @@ class TypedFile:
         if (column := self.stored(position)).kind is None:
             what = f"periods of the frequency {column.frequency}" if column.frequency else f"the type {column.type}"
             message = f"Column {name} of {self.name} has {what}, which a model cannot use."
-            raise LmfitError(message, "unusable_type")
+            raise ColumnError(message, "unusable_type", name)
         return None if self.is_blank(position) else column.kind
 
     def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:

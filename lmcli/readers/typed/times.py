@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.errors import LmfitError
+from lmcli.errors import ColumnError
 from lmcli.readers.frame import Arrow
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -44,7 +44,7 @@ def utc_offsets(name: str, array: Arrow) -> Floats | None:
         return (_ticks(pc.local_timestamp(array)) - _ticks(array)) / _PER_SECOND[array.type.unit]
     except pa.ArrowInvalid:
         message = f"Column {name} has the time zone {array.type.tz}, which this computer does not know. Save it in UTC."
-        raise LmfitError(message, "unusable_type") from None
+        raise ColumnError(message, "unusable_type", name) from None
 
 
 def period_starts(ordinals: Arrow, frequency: str) -> Arrow | None:
