@@ -162,8 +162,13 @@ def _squared_steps(model: Estimate, survey: _Survey) -> float:
     order = model.sample.selector.order
     if not order or order.is_file_order:
         return survey.squared_steps
-    steps = successive_differences(order, model.map(partial(_timed_residuals, order, model.block_fit)))
-    return sum(float(step @ step) for step in steps)
+    squares, count = 0.0, 0
+    for steps in successive_differences(order, model.map(partial(_timed_residuals, order, model.block_fit))):
+        squares, count = squares + float(steps @ steps), count + len(steps)
+    # Each unit lacks a step, which would look like correlation. Absorbing the units shrinks the residuals to match.
+    unit = {node.label for node in order.panel}
+    absorbed = any(unit == {node.label for node in term.factors} for term in model.design.formula.absorbed)
+    return squares * (1.0 if absorbed else (model.fit.rows - 1) / count) if count else np.nan
 
 
 def collinearity(model: Estimate) -> list[Record]:
