@@ -126,7 +126,7 @@ report = together(
     format_option(options.REPORT_FORMATS),
     json,
     path,
-    output_option("--table", metavar="NAME", help="Which list of the JSON --format csv writes, such as tests."),
+    output_option("--table", metavar="NAME", help="Write this list of the JSON as CSV, such as tests or pairs."),
     table_style,
 )
 row_output = together(format_option(options.ROW_FORMATS), path, prefix)

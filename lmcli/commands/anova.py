@@ -26,7 +26,7 @@ def anova_record(model: Estimate, covariance: Covariance, notes: Sequence[Note],
     table, more = anova_table(model, covariance, kind)
     singular = summary.singular_note(covariance, [row["statistic"] for row in table[:-1]])
     content = {"type": kind, "anova": table, "covariance": summary.covariance_record(covariance)}
-    return model_record(model, content, [*summary.fit_notes(model), *notes, *more, *singular])
+    return model_record(model, content, [*more, *notes, *singular])
 
 
 def anova(data: Data, *formulas: str, **options: Unpack[AnovaKeywords]) -> Result:

@@ -201,7 +201,7 @@ class Arguments:
         )
         output = self._record(
             Output,
-            format=format or next(iter(formats)),
+            format=format or ("csv" if "table" in self else next(iter(formats))),
             level=float(level),
             digits=self.whole("digits", 1, 17),
             stars=self._stars(),

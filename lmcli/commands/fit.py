@@ -24,7 +24,7 @@ from lmcli.commands.session import with_plan
 from lmcli.engine.runner import Runner
 from lmcli.options import Output
 from lmcli.render.destination import Destination
-from lmcli.reports import INSTRUMENT_KEYS, Report
+from lmcli.reports import INSTRUMENT_KEYS, Report, note_records
 from lmcli.sample.plan import Plan
 lazy from lmcli.commands.model import Model
 lazy from lmcli.commands.predict import PredictKeywords
@@ -32,6 +32,7 @@ lazy from lmcli.commands.score import ScoreKeywords
 lazy from lmcli.estimators.group_predictors import Saved
 lazy from lmcli.estimators.saved import dumps
 lazy from lmcli.render.effects import effects_file
+lazy from lmcli.render.notes import left_out_of_csv
 
 
 class FitKeywords(ModelKeywords, ErrorKeywords, FoldKeywords, TableKeywords, LevelKeywords, CheckKeywords, total=False):
@@ -113,6 +114,9 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
         listing = effects and files.enter_context(Destination(effects))
         fitted.extend(with_plan(given, specification, models))
         _refuse_untested(fitted)
+        if output.format == "csv" and not output.table:
+            for model in fitted if tests or functions else ():
+                model.record["notes"] += note_records(left_out_of_csv(model.record, output.digits))
         if saving:
             saving.write(dumps(saved_model(fitted, several)))
         if listing and fitted[0].effects:

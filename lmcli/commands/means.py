@@ -42,7 +42,7 @@ def means_record(
     """`notes` are those of the covariance."""
     content, more = marginal_means(model, covariance, asked, level)
     content["covariance"] = summary.covariance_record(covariance)
-    return model_record(model, content, [*summary.fit_notes(model), *notes, *more])
+    return model_record(model, content, [*more, *notes])
 
 
 def means(data: Data, formula: str, **options: Unpack[MeansKeywords]) -> Result:

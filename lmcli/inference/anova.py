@@ -12,7 +12,7 @@ from lmcli.estimators.auxiliary import rank_of
 from lmcli.estimators.estimate import Estimate
 from lmcli.formula.design import Coding, Term
 from lmcli.inference.axes import Axis, crossed, points_at
-from lmcli.inference.design_notes import nesting_notes, numbered_notes
+from lmcli.inference.design_notes import design_notes
 from lmcli.inference.grid import Grid
 from lmcli.inference.nesting import ancestors_of, group_numbers
 from lmcli.linalg.covariance import Covariance
@@ -122,7 +122,7 @@ def anova_table(model: Estimate, covariance: Covariance, kind: int) -> tuple[lis
         record(term="Residuals", df=fit.df_residual, sum_sq=residual, mean_sq=np.square(fit.sigma))
         | dict.fromkeys(("statistic", "p_value", "partial_eta_sq"))
     )
-    notes = [*nesting_notes(grid.nests), *numbered_notes(model)]
+    notes = design_notes(model, grid.nests)
     if confounded:
         notes.append(
             Note("confounded_term", f"Wholly confounded with other terms, so not tested: {listed(confounded)}.")

@@ -9,6 +9,7 @@ from lmcli.arrays import Floats
 from lmcli.estimators.estimate import Estimate
 from lmcli.formula.tree import Node
 from lmcli.inference.nesting import Nest, ancestors_of
+from lmcli.inference.summary import fit_notes
 from lmcli.reports import Note
 from lmcli.sample.rows import Rows
 
@@ -17,7 +18,7 @@ _FEW_VALUES = 12
 _FIRST_ROWS = 256
 
 
-def nesting_notes(nests: Collection[Nest]) -> Iterator[Note]:
+def _nesting_notes(nests: Collection[Nest]) -> Iterator[Note]:
     for child, above in ancestors_of(nests).items():
         parents = " and ".join(sorted(above))
         message = (
@@ -39,7 +40,7 @@ def _values(nodes: Sequence[Node], rows: Rows) -> list[Floats | None]:
     return [_few_whole(rows.column(node.text)) for node in nodes]
 
 
-def numbered_notes(model: Estimate, meant: Collection[str | None] = ()) -> Iterator[Note]:
+def _numbered_notes(model: Estimate, meant: Collection[str | None]) -> Iterator[Note]:
     """For columns that may be codes, as numbered blocks are. Those in `meant`, or inside a function, are numbers."""
     formula, kinds = model.design.formula, model.sample.runner.scan.kinds
     inside = {inner.label for node in formula.predictors for inner in node.walk() if inner is not node}
@@ -62,3 +63,12 @@ def numbered_notes(model: Estimate, meant: Collection[str | None] = ()) -> Itera
                 f"If they number blocks or treatments, write factor({node.label})."
             )
             yield Note("numbered_levels", message)
+
+
+def design_notes(model: Estimate, nests: Collection[Nest], meant: Collection[str | None] = ()) -> list[Note]:
+    """The fit's notes too, less those on aliased dummies where nesting is the cause, and has been allowed for."""
+    design, nested = model.design, {*nest.cells for nest in nests}
+    spans = (span for term, span in zip(design.terms, design.spans, strict=True) if term.variables & nested)
+    expected = {*model.fit.aliased.tolist()} <= {*range(span.start, span.stop) for span in spans}
+    notes = [note for note in fit_notes(model) if not (expected and note.code == "aliased")]
+    return [*notes, *_nesting_notes(nests), *_numbered_notes(model, meant)]

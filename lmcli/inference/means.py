@@ -12,7 +12,7 @@ from lmcli.estimators.estimate import Estimate
 from lmcli.estimators.response_scale import inverse_of
 from lmcli.inference import comparisons
 from lmcli.inference.axes import Axis, crossed, labels_at, name_of, named_axes, points_at, set_axes, with_parents
-from lmcli.inference.design_notes import nesting_notes, numbered_notes
+from lmcli.inference.design_notes import design_notes
 from lmcli.inference.grid import Functions, Grid
 from lmcli.inference.nesting import ancestors_of, group_numbers
 from lmcli.inference.summary import estimate_columns
@@ -167,8 +167,7 @@ def marginal_means(
     means = [*rows for rows, _ in tables]
     fixed = {axis.name for axis in axes}
     notes = [
-        *nesting_notes(grid.nests),
-        *numbered_notes(model, {*at, slope}),
+        *design_notes(model, grid.nests, {*at, slope}),
         *_interaction_notes(grid, of, fixed, slope),
         *_range_notes(grid, axes),
     ]

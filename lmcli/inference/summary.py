@@ -9,6 +9,7 @@ from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.distributions import f_p_value, t_critical, t_p_value
 from lmcli.linalg.fit import EPSILON, Fit
 from lmcli.reports import Note, Record, record, records
+lazy from lmcli.inference.aliasing import aliasing_notes
 
 # A column with this variance inflation is within one part in 10,000 of a combination of the others.
 NEAR_SINGULAR = 1e8
@@ -112,28 +113,9 @@ def covariance_record(covariance: Covariance) -> Record:
     return {"type": covariance.type, "df": covariance.df, "clusters": clusters, "lags": covariance.lags}
 
 
-def _aliasing_notes(model: Estimate) -> list[Note]:
-    fit, names, absorbed = model.fit, model.design.names, model.blocks.effects is not None
-    causes: dict[str, list[str]] = {}
-    for column, combination in zip(fit.aliased, fit.null_space.T, strict=True):
-        others = [names[i] for i in np.flatnonzero(combination) if i != column]
-        if fit.lengths[column] <= fit.noise[column]:
-            cause = "absorbed by the fixed effects" if absorbed else "zero in every row"
-        else:
-            cause = f"a linear combination of {listed(others + ['the fixed effects'] * absorbed)}"
-        causes.setdefault(cause, []).append(names[column])
-    notes = [
-        Note("aliased", f"Aliased, so not estimated: {listed(found)} ({cause}).") for cause, found in causes.items()
-    ]
-    if len(notes) <= 10:
-        return notes
-    rest = [name for found in list(causes.values())[8:] for name in found]
-    return [*notes[:8], Note("aliased", f"Also aliased: {listed(rest)}.")]
-
-
 def fit_notes(model: Estimate) -> list[Note]:
     fit, names = model.fit, model.design.names
-    notes = [*model.notes, *(_aliasing_notes(model) if fit.rank < fit.width else ())]
+    notes = [*model.notes, *(aliasing_notes(model) if fit.rank < fit.width else ())]
     if not fit.df_residual:
         notes.append(Note("no_residual_df", "There are no residual degrees of freedom, so errors are undefined."))
     elif not model.centred_lengths[-1]:

@@ -1,7 +1,10 @@
 """The notes of a report's models, as they are told to a person."""
 
+from collections.abc import Iterator
+
 from lmcli.errors import listed
-from lmcli.reports import Note, Report, group_name
+from lmcli.render.table import number, p_value
+from lmcli.reports import Note, Record, Report, group_name
 
 
 def merged_notes(report: Report) -> list[Note]:
@@ -19,3 +22,13 @@ def merged_notes(report: Report) -> list[Note]:
         if len(notes) > 10:
             notes[5:] = [Note(code, f"{len(notes) - 5:,} more like that; --json has them all.")]
     return [note for notes in by_code.values() for note in notes]
+
+
+def left_out_of_csv(result: Record, digits: int) -> Iterator[Note]:
+    """The results of --test and --estimate, for which a CSV of coefficients has no place."""
+    for test in result["tests"]:
+        found = f"F {number(test['statistic'], digits)}, p {p_value(test['p_value'], digits)}"
+        yield Note("not_in_csv", f'"{test["hypothesis"]}" has {found}. For the tests as CSV, add --table tests.')
+    for row in result["estimates"]:
+        found = f"{number(row['estimate'], digits)} with standard error {number(row['std_error'], digits)}"
+        yield Note("not_in_csv", f'"{row["expression"]}" is {found}. For that as CSV, add --table estimates.')

@@ -123,15 +123,13 @@ def table(results: list[Record], output: Output) -> Table:
     lines = [f"({index}) {result['formula']}" for index, result in enumerate(results, 1)]
     keys = list(_STATISTICS)
     # A row of a table invites comparison along it, so it holds only what can be compared.
-    if not one_response:
+    if not (one_response and _same_rows(results)):
         keys = ["nobs"]
         for index, result in enumerate(results):
             found = (key for key in ("r_squared", "within_r_squared", "cv_rmse") if result["fit"].get(key) is not None)
             lines[index] += "".join(f"   {_STATISTICS[k]} {number(result['fit'][k], output.digits)}" for k in found)
-        lines.append("The responses differ, so R² and AIC are not comparable between the models.")
-    elif not _same_rows(results):
-        keys.remove("aic")
-        lines.append("The models use different rows, so their fit is not comparable, and AIC is left out.")
+        differing = "rows" if one_response else "responses"
+        lines.append(f"The {differing} differ, so R² and AIC are not comparable between the models.")
     bootstrap = any(bootstrapped(result["coefficients"]) for result in results)
     sections = [
         [] if one_response else [("Response", labels)],

@@ -52,6 +52,13 @@ def _factors(rng, rows):
         yield _table(rng, len(span), 3, states[state] + stores[store], **labels)
 
 
+def _trial(rng, rows):
+    cells = rng.standard_normal((6, 4))
+    for span in _spans(rows):
+        variety, site = rng.integers(6, size=len(span)), rng.integers(4, size=len(span))
+        yield _table(rng, len(span), 3, cells[variety, site], variety=_labels("v", variety), site=_labels("s", site))
+
+
 def _panel(rng, rows):
     firms, days = rng.standard_normal(rows // PERIODS), rng.standard_normal(min(1000, rows // PERIODS))
     for span in _spans(rows):
@@ -84,6 +91,7 @@ SHAPES = {
     "numbers2000": partial(_numbers, predictors=2000),
     "grouped": _grouped,
     "factors": _factors,
+    "trial": _trial,
     "panel": _panel,
     "careers": _careers,
     "filip": _filip,

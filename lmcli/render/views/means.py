@@ -1,5 +1,6 @@
 """The tables of `lmfit means`."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -19,6 +20,12 @@ _METHODS = frozendict(
 )
 
 
+def _name(text: str, output: Output) -> str:
+    """Of a factor or several. Beside its levels, `factor(dose)` reads better as `dose`."""
+    labelled = terms.label(text, output)
+    return labelled if labelled != text else terms.label(re.sub(r"\bfactor\(([^(),]+)\)", r"\1", text), output)
+
+
 def _table(
     title: str, result: Record, rows: list[Record], columns: list[TableColumn], output: Output, lines: list[str]
 ) -> Table:
@@ -29,7 +36,7 @@ def _table(
         for level, run in groupby(row["within"] for row in rows):
             rules.append(len(names))
             names += [terms.label(level, output), *[""] * (len(list(run)) - 1)]
-        columns = [TableColumn(terms.label(result["within"], output), names, "text"), *columns]
+        columns = [TableColumn(_name(result["within"], output), names, "text"), *columns]
         # Blocks of one row need nothing between them.
         rules = rules[1:] if len(rules) < len(rows) else []
     aside = captions.rows(result) if title == result["formula"] else ""
@@ -43,10 +50,10 @@ def _undone(heading: str, key: str, rows: list[Record], output: Output) -> list[
     return [TableColumn(heading, cells, values=values), *interval(lows, highs, output)]
 
 
-def _method(result: Record, output: Output) -> str:
+def _method(result: Record, output: Output) -> list[str]:
     parts = [f"Slopes on {terms.label(result['slope'], output)}" if result["slope"] else "Marginal means"]
     if result["averaged"]:
-        parts.append(f"averaged equally over {listed(terms.label(name, output) for name in result['averaged'])}")
+        parts.append(f"averaged equally over {listed(_name(name, output) for name in result['averaged'])}")
     for name, run in groupby(result["at"], lambda row: row["column"]):
         values = [row["value"] for row in run]
         parts.append(f"{'at' if len(values) == 1 else 'averaged over'} {terms.label(name, output)} = {listed(values)}")
@@ -54,21 +61,21 @@ def _method(result: Record, output: Output) -> str:
         f"{terms.label(name, output)} = {mean if isinstance(mean, str) else number(mean, output.digits)}"
         for name, mean in result["held"].items()
     ]
-    return ", ".join([*parts, *([f"at the mean {listed(held)}"] if held else [])])
+    return [", ".join(parts), *([f"Held at the mean: {listed(held)}"] if held else [])]
 
 
 def _means(result: Record, rows: list[Record], output: Output) -> Table:
     names = [terms.label(row["level"], output) for row in rows]
     keys = ["estimate", "std_error", *([] if result["response"] else ["interval"])]
-    columns = columns_of(terms.label(result["of"], output), names, rows, keys, output)
-    lines = [_method(result, output)]
+    columns = columns_of(_name(result["of"], output), names, rows, keys, output)
+    lines = _method(result, output)
     if result["response"]:
         response = terms.label(result["response"], output)
         columns += _undone(response, "response", rows, output)
         lines.append(f"{response} and its interval are the estimates transformed back: medians, not means")
     if any(row["letters"] for row in rows):
         columns.append(TableColumn("Group", [row["letters"] or "" for row in rows], "text"))
-        scope = f"Within each {terms.label(result['within'], output)}, levels" if result["within"] else "Levels"
+        scope = f"Within each {_name(result['within'], output)}, levels" if result["within"] else "Levels"
         lines.append(f"{scope} that share no letter differ at p < {1 - output.level:.6g}")
     return _table(result["formula"], result, rows, columns, output, [*lines, *captions.errors(result)])
 
@@ -77,7 +84,7 @@ def _pairs(result: Record, rows: list[Record], output: Output) -> Iterator[Table
     def named(joint: str) -> list[str]:
         return [f"{terms.label(row['first'], output)} {joint} {terms.label(row['second'], output)}" for row in rows]
 
-    scope = f" within each {terms.label(result['within'], output)}" if result["within"] else ""
+    scope = f" within each {_name(result['within'], output)}" if result["within"] else ""
     method = f"{_METHODS[result['adjust']]}{scope}, on {result['covariance']['df']:,} df"
     columns = columns_of("", named("-"), rows, ["estimate", "std_error", "t", "p_value", "interval", "stars"], output)
     yield _table("Differences", result, rows, columns, output, [method, *captions.unusual_stars(output)])
