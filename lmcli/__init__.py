@@ -3,6 +3,7 @@
 from lmcli.version import __version__
 lazy from lmcli.commands.anova import anova
 lazy from lmcli.commands.augment import augment
+lazy from lmcli.commands.columns import columns
 lazy from lmcli.commands.diagnose import diagnose
 lazy from lmcli.commands.fit import FitResult, fit
 lazy from lmcli.commands.means import means
@@ -28,6 +29,7 @@ __all__ = [
     "__version__",
     "anova",
     "augment",
+    "columns",
     "diagnose",
     "fit",
     "load",

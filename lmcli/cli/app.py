@@ -13,6 +13,7 @@ from lmcli.version import __version__
 # Each has a module in lmcli.cli.commands, and a function in the library.
 COMMANDS = (
     "fit",
+    "columns",
     "anova",
     "means",
     "select",
@@ -40,7 +41,7 @@ class _FitByDefault(click.Group):
                 self._refuse_stray_command(ctx, args[0])
             # An unquoted formula, or a call for help, is for fit to answer.
             fitting = ctx.resilient_parsing or any(is_formula(word) or word in _FOR_FIT for word in args)
-            args = ["columns" if "columns" in COMMANDS and not fitting else "fit", *args]
+            args = ["fit" if fitting else "columns", *args]
         return super().parse_args(ctx, args)
 
     def _refuse_stray_command(self, ctx: click.Context, word: str) -> None:
@@ -70,14 +71,15 @@ class _FitByDefault(click.Group):
 )
 @click.version_option(__version__, message="lmfit %(version)s")
 def lmfit() -> None:
-    """Fit a linear model on CSV or Parquet files, with R's formulas and R's answers.
+    """Fit a linear model on a data file, with R's formulas and R's answers.
 
-    DATA is a file, several, a folder, or - for standard input. With no command, lmfit runs fit: see
-    lmfit fit --help for its options. The exit status is 0 when done, 1 when a --check fails, and 2 when
-    the command cannot run.
+    DATA is a file, several, a folder, or - for standard input. With no command, lmfit runs fit (see
+    lmfit fit --help), or lists the columns if there is no formula. The exit status is 0 when done, 1 when a
+    --check fails, and 2 when the command cannot run.
 
     \b
     Examples:
+      lmfit cars.csv
       lmfit cars.csv "mpg ~ wt + hp"
       lmfit wages.parquet "log(wage) ~ educ | firm" --cluster firm
       cat cars.csv | lmfit "mpg ~ wt" --json --check "r_squared > 0.7"

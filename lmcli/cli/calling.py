@@ -34,6 +34,11 @@ def data(words: Sequence[str]) -> list[str]:
     return list(words) or ["-"]
 
 
+def data_alone(words: Sequence[str]) -> list[str]:
+    _refuse(any(map(is_formula, words)), "This command takes no formula.")
+    return data(words)
+
+
 def data_and_formulas(words: Sequence[str], several: bool = False) -> tuple[Any, ...]:
     formulas = list(filter(is_formula, words))
     # The shell turns a bare ~ into the home folder.

@@ -5,14 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from lmcli.errors import LmfitError, listed, suggestion
+from lmcli.errors import ColumnError, listed, suggestion
 from lmcli.readers.labels import tidy_name
 
 
-class UnknownColumn(LmfitError):
-    def __init__(self, message: str, code: str, name: str) -> None:
-        super().__init__(message, code, name)
-        self.name = name
+class UnknownColumn(ColumnError):
+    """A file has no column of this name."""
 
 
 def _dotted(name: str) -> str:
@@ -55,13 +53,14 @@ class Header:
         found = self.matches(name)
         if len(found) > 1:
             columns = listed(f"{self.names[i]} (column {i + 1})" for i in found)
-            raise LmfitError(
-                f"The name {name} fits more than one column of {file}: {columns}. Rename one.", "ambiguous"
+            raise ColumnError(
+                f"The name {name} fits more than one column of {file}: {columns}. Rename one.", "ambiguous", name
             )
         if not found:
             raise UnknownColumn(f"{file} has no column {name}. {self._advice(name)}", "unknown_column", name)
         if undecodable(self.names[found[0]]):
-            raise LmfitError(f"The name of column {found[0] + 1} of {file} is not UTF-8. {ENCODING_ADVICE}", "encoding")
+            message = f"The name of column {found[0] + 1} of {file} is not UTF-8. {ENCODING_ADVICE}"
+            raise ColumnError(message, "encoding", name)
         return found[0]
 
     def _advice(self, name: str) -> str:

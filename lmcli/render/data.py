@@ -79,9 +79,15 @@ def _table(report: Report, name: str) -> tuple[list[str], list[list[Any]]]:
     return groups + formulas + keys, table
 
 
+def _array(cells: list[Any]) -> Any:
+    """Arrow has one type for a column, so numbers that stand among dates become text too."""
+    has_text = str in set(map(type, cells))
+    return pa.array([cell if cell is None else str(cell) for cell in cells] if has_text else cells)
+
+
 def as_arrow(report: Report, name: str) -> Any:
     header, rows = _table(report, name)
-    columns = [pa.array([row[place] for row in rows]) for place in range(len(header))]
+    columns = [_array([row[place] for row in rows]) for place in range(len(header))]
     return pa.table([c.cast(pa.float64()) if rows and pa.types.is_null(c.type) else c for c in columns], names=header)
 
 

@@ -13,6 +13,9 @@ from lmcli.errors import printable
 
 _PLAIN_WIDTH = 80
 _PATIENCE = 1.0
+# The bars of a histogram, from none to the highest.
+BARS = " ▁▂▃▄▅▆▇█"
+_ASCII_BARS = str.maketrans(BARS, " ..::||##")
 
 
 class Screen(NamedTuple):
@@ -42,7 +45,7 @@ class Screen(NamedTuple):
         return text.encode(self.encoding, "backslashreplace")
 
     def spell(self, text: str) -> str:
-        return self.encode(text.replace("R²", "R2")).decode(self.encoding)
+        return self.encode(text.replace("R²", "R2").translate(_ASCII_BARS)).decode(self.encoding)
 
 
 def tell(message: str) -> None:

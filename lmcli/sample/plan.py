@@ -201,7 +201,7 @@ def scan_for(
             source, needs_of(found, is_column), frozenset(n.text for n in where.walk()) if where else frozenset()
         )
     except UnknownColumn as unknown:
-        node = next(node for node, _ in [*found, *others] if node.text == unknown.name)
+        node = next(node for node, _ in [*found, *others] if node.text == unknown.column)
         raise node.error(unknown.message, unknown.code) from None
 
 

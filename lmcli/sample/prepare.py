@@ -52,7 +52,7 @@ def prepare(runner: Runner, plan: Plan, measure: bool = False) -> Prepared:
     sample = Sample(runner, selector, _numeric_columns(predictors, runner.scan.kinds) if measure else ())
     sample, absorbed = without_singletons(sample, formulas) if absorbing else (sample, None)
     levels = _levels(sample, factors) if factors else {}
-    notes = (*plan.notes, *_date_notes(selector.variables, runner.scan.kinds), *_lookalike_notes(levels))
+    notes = (*plan.notes, *_date_notes(selector.variables, runner.scan.kinds), *lookalike_notes(levels))
     folds = folds_of(sample, plan.folds, plan.seed) if plan.folds else None
     return Prepared(sample, values, levels, absorbed, notes, folds)
 
@@ -94,7 +94,7 @@ def _levels(sample: Sample, factors: dict[Node, Factor]) -> dict[str, tuple[str,
     return levels
 
 
-def _lookalike_notes(levels: dict[str, tuple[str, ...]]) -> Iterator[Note]:
+def lookalike_notes(levels: dict[str, tuple[str, ...]]) -> Iterator[Note]:
     for label, names in levels.items():
         if alike := lookalikes(names):
             groups = listed(" and ".join(map(quoted, group)) for group in alike)
