@@ -183,3 +183,44 @@ def test_hac_stops_if_the_file_is_out_of_time_order(lmfit, name, times, stops):
 def test_hac_in_file_order_points_out_shared_times(lmfit):
     found = lmfit.json(write("d.csv", in_order(panel(10), "by time")), "y ~ x", "--se", "hac")
     assert "repeated_times" in note_codes(found)
+
+
+def predictions(lmfit, *arguments):
+    rows = lmfit.out("predict", *arguments, "--format", "jsonl").splitlines()
+    return np.array(column(map(json.loads, rows), "predicted"), dtype=float)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_saved_model_takes_its_lags_from_the_new_rows(lmfit, small_parts, order):
+    fitted = write("d.csv", in_order(panel(11), "shuffled"))
+    found = lmfit.json(fitted, "y ~ lag(y) + diff(x, 2)", *IN_TIME, "--save", "m.json")
+    b, new = column(found["coefficients"], "estimate"), in_order(panel(12, firms=30), order)
+    rows = {(firm, year): (x, y) for firm, year, x, y in zip(*map(new.get, ["firm", "year", "x", "y"]), strict=True)}
+    before = [np.array([rows.get((firm, year - k), (np.nan,) * 2) for firm, year in rows]).T for k in range(3)]
+    expected = b[0] + b[1] * before[1][1] + b[2] * (before[0][0] - before[2][0])
+    small_parts()
+    assert predictions(lmfit, "m.json", write("new.csv", new)) == pytest.approx(expected, nan_ok=True)
+    late = np.array(new["year"]) > 2009
+    score = lmfit.json("score", "m.json", "new.csv", "--where", "year > 2009")["score"]
+    assert score["rmse"] == pytest.approx(np.sqrt(np.nanmean((expected - new["y"])[late] ** 2)))
+
+
+def test_a_saved_model_keeps_its_step(lmfit):
+    months = [f"2023-{month:02}-01" for month in range(1, 13)]
+    x = [3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8]
+    data = write("d.csv", {"t": months, "x": x, "y": [0, *x[:-1]]})
+    lmfit.out(data, "y ~ lag(x)", "--time", "t", "--save", "m.json")
+    # Alone, these dates would be quarterly.
+    quarterly = write("q.csv", {"t": months[::3], "x": x[:4]})
+    assert np.isnan(predictions(lmfit, "m.json", quarterly)).all()
+    message = lmfit.error("predict", "m.json", write("w.csv", {"t": ["2024-01-01", "2024-01-08"], "x": [1, 2]}))
+    assert "the same period of 1 month, at t = 2024-01-01 and t = 2024-01-08" in message
+    following = write("next.csv", {"t": ["2024-02-01", "2024-01-01"], "x": [None, 7]})
+    assert predictions(lmfit, "m.json", following) == pytest.approx([7, np.nan], nan_ok=True)
+
+
+def test_a_model_saved_by_group_keeps_its_series_apart(lmfit):
+    path, formula = write("d.csv", in_order(panel(13, firms=3, years=30), "shuffled")), "y ~ lag(x)"
+    lmfit.out(path, formula, "--time", "year", "--by", "firm", "--save", "m.json")
+    together = predictions(lmfit, path, "y ~ factor(firm) * lag(x)", *IN_TIME)
+    assert predictions(lmfit, "m.json", path) == pytest.approx(together, nan_ok=True)

@@ -13,6 +13,7 @@ from lmcli.engine.runner import Runner
 from lmcli.estimators import new_rows, saved
 from lmcli.estimators.group_predictors import Saved, first_of
 from lmcli.estimators.new_rows import NewRows, Weights
+from lmcli.formula.lags import first_lag
 from lmcli.formula.parser import parse
 from lmcli.options import Applying
 from lmcli.readers.header import Header
@@ -71,6 +72,13 @@ class Application:
     def run[T](self, session: Session, work: Callable[[Runner, NewRows], T]) -> T:
         weights = self._weights(session.source.header) if self.interval == "prediction" else None
         selector = replace(self._selector, weights=weights and weights.node)
+        if lag := first_lag(selector.expressions):
+            if not (order := first_of(self.model).inputs.order):
+                message = (
+                    f"{lag.text}() needs the order of the rows, which only a model that was fitted with lags keeps."
+                )
+                raise lag.error(message, "needs_time")
+            selector = replace(selector, order=order)
 
         def attempt(runner: Runner) -> T:
             new_rows.refuse_other_kinds(runner)

@@ -43,9 +43,10 @@ def references_of(model: Saved, selector: Selector) -> list[Reference]:
 
 def saved_kinds(model: Saved) -> dict[str, Kind]:
     predictor = first_of(model)
-    selector = replace(selector_for(predictor, with_response=True), weights=predictor.inputs.weights)
+    inputs = predictor.inputs
+    selector = replace(selector_for(predictor, with_response=True), weights=inputs.weights, order=inputs.order)
     names = {*(node.text for node, _ in selector_references(selector)), *by_of(model)}
-    return {name: kind for name, kind in predictor.inputs.kinds.items() if name in names}
+    return {name: kind for name, kind in inputs.kinds.items() if name in names}
 
 
 def names_in(references: Iterable[Reference]) -> list[str]:

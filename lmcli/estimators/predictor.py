@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -31,6 +31,9 @@ lazy from lmcli.estimators.predictions import Cautions, Predictions, outside
 lazy from lmcli.linalg.estimable import orthogonal_rows
 lazy from lmcli.linalg.row_lengths import RowLengths
 
+if TYPE_CHECKING:
+    from lmcli.sample.time.order import TimeOrder
+
 # From this many columns, large factors are kept as codes. Below it, that does not repay loading scipy.sparse.
 _SPARSE_WIDTH = 40
 
@@ -52,11 +55,14 @@ class Inputs:
     weights: Node | None = None
     # How each column was written, where that is not the plain way.
     written: dict[str, Remembered] = field(default_factory=dict)
+    # Only for a model with lags, which new rows take from each other.
+    order: TimeOrder | None = None
 
     @classmethod
     def of(cls, sample: Sample) -> Inputs:
         scan, selector = sample.runner.scan, sample.selector
-        return cls(scan.kinds, scan.source.reading.na, selector.weights, scan.remembered())
+        order = selector.order if lags.first_lag(selector.expressions) else None
+        return cls(scan.kinds, scan.source.reading.na, selector.weights, scan.remembered(), order)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,7 @@ from lmcli.formula.tree import written_name
 from lmcli.readers.cells.formats import is_remembered
 from lmcli.readers.frame import Kind
 from lmcli.reports import Record
+lazy from lmcli.sample.time.order import TimeOrder
 
 FORMAT, VERSION = "lmfit-model", 2
 
@@ -34,6 +35,7 @@ def _inputs_record(model: Saved) -> Record:
     inputs = first_of(model).inputs
     return {
         "weights": inputs.weights and inputs.weights.label,
+        "order": inputs.order and inputs.order.record(),
         "na": list(inputs.na),
         "columns": {name: {"type": kind, **inputs.written.get(name, {})} for name, kind in saved_kinds(model).items()},
     }
@@ -50,7 +52,8 @@ def _read_inputs(content: Record) -> Inputs:
     }
     if not all(map(is_remembered, written.values())):
         raise Damage("a column's format is not valid")
-    return Inputs(kinds, texts(content["na"]), weights, written)
+    order = None if content["order"] is None else TimeOrder.from_record(content["order"])
+    return Inputs(kinds, texts(content["na"]), weights, written, order)
 
 
 def _equation_record(predictor: Predictor, calls: list[str]) -> Record:
@@ -111,7 +114,7 @@ def _from_version_1(content: Record) -> Record:
     """It had one plain fit, whose weights could only be a column."""
     if (weights := typed(content["weights"], str | None)) is not None:
         content["columns"].setdefault(weights, {"type": "number"})
-    return content | {"by": [], "weights": weights and written_name(weights)}
+    return content | {"by": [], "order": None, "weights": weights and written_name(weights)}
 
 
 def _model(content: Record) -> Saved:

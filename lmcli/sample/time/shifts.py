@@ -36,20 +36,27 @@ def _timed(order: TimeOrder, whole: Frame) -> tuple[Frame, Timed[Frame]]:
     return whole, Timed(periods, order.positions(periods, runs), order.units(frame), frame)
 
 
+def _row(pieces: Sequence[Timed[Frame]], row: int) -> Frame:
+    """Counted over all the pieces."""
+    ends = np.cumsum([len(piece) for piece in pieces])
+    index = int(ends.searchsorted(row, "right"))
+    return pieces[index].content.take(np.array([row - ends[index] + len(pieces[index])]))
+
+
 def _repeated(runner: Runner, order: TimeOrder, pieces: Sequence[Timed[Frame]], keys: Integers) -> LmfitError:
-    """Name the first row that repeats an earlier one's unit and time, and that earlier row."""
+    """Name the first row that repeats an earlier one's unit and period, and that earlier row."""
+    assert order.time
     first_of_its_key = np.zeros(len(keys), dtype=bool)
     first_of_its_key[np.unique(keys, return_index=True)[1]] = True
     later = int(first_of_its_key.argmin())
-    numbers = np.concatenate([piece.content.start + piece.content.positions for piece in pieces])
-    rows = [Place(0, runner.overview.files).row(int(numbers[at])) for at in ((keys == keys[later]).argmax(), later)]
-    for piece in pieces:
-        if later < len(piece):
-            break
-        later -= len(piece)
-    assert order.time
-    scope, unit = Evaluator(piece.content.take(slice(later, later + 1)), {}), (*order.series, *order.panel)
-    shared = ", ".join(f"{node.label} = {scope.factor(node).labels.texts()[0]}" for node in (*unit, order.time))
+    frames = _row(pieces, int((keys == keys[later]).argmax())), _row(pieces, later)
+    rows = [Place(frame.start, runner.overview.files).row(int(frame.positions[0])) for frame in frames]
+    nodes = (*order.series, *order.panel, order.time)
+    first, second = (
+        ", ".join(f"{node.label} = {Evaluator(frame, {}).factor(node).labels.texts()[0]}" for node in nodes)
+        for frame in frames
+    )
+    shared = first if first == second else f"the same period of {order.step}, at {first} and {second}"
     advice = (
         f"Remove one, or name all the columns that make a unit, as in --panel {term_label(order.panel)}:OTHER."
         if order.panel
