@@ -168,7 +168,7 @@ class Question:
         """The one for each typed row, whose levels are checked as those of any new row are."""
         model, frame = self.model, self._frame
         if isinstance(model, GroupPredictors):
-            keys = [found.texts().to_pylist() for by in model.by if (found := frame.columns[by].labels)]
+            keys = [labels.texts().to_pylist() for by in model.by if (labels := frame.columns[by].labels)]
             found = [model.predictors.get(key, model.first) for key in zip(*keys, strict=True)]
         else:
             found = [model] * frame.size

@@ -70,8 +70,8 @@ class Stack:
         )
 
     def predict(self, rows: Rows, errors: bool) -> tuple[Predictions, Cautions]:
-        encoder, precise, members = self.first.encoder, self.first.coefficients.precise, rows.column(_MEMBER)
-        members = members.astype(np.intp)
+        encoder, precise = self.first.encoder, self.first.coefficients.precise
+        members = rows.column(_MEMBER).astype(np.intp)
         x = encoder.block(rows.values, rows.size, None, precise).pair.at((slice(None), slice(-1)))
         columns = range(len(self.matrix.high)) if errors else [-1]
         *spread, mean = (arithmetic(precise).row_products(x, self.matrix.at((c, members))).high for c in columns)

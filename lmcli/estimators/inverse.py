@@ -78,7 +78,7 @@ def solve(curve: Curve, response: float, low: float, high: float) -> Solution:
     (gap, margin), fitted = curve(x), (x >= low) & (x <= high)
     if not len(seen := gap[fitted & ~np.isnan(gap)]):
         return Solution()
-    roots = _crossings(curve, x, gap, 1e-7 * np.ptp(seen) + 1e-12 * abs(response))
+    roots = _crossings(curve, x, gap, 1e-7 * float(np.ptp(seen)) + 1e-12 * abs(response))
     if not len(roots):
         return Solution()
     beyond = np.maximum(low - roots, roots - high)

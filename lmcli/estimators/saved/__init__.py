@@ -23,7 +23,7 @@ from lmcli.formula.parser import parse
 from lmcli.formula.scope import State
 from lmcli.formula.terms import Formula, expand
 from lmcli.formula.tree import written_name
-from lmcli.readers.cells.formats import is_remembered
+from lmcli.readers.cells.formats import Remembered, is_remembered
 from lmcli.readers.frame import Kind
 from lmcli.reports import Record
 lazy from lmcli.sample.time.order import TimeOrder
@@ -46,7 +46,7 @@ def _read_inputs(content: Record) -> Inputs:
     if not set(kinds.values()) <= set(get_args(Kind)):
         raise Damage("a column's type is not one that can be saved")
     weights = None if content["weights"] is None else parse(typed(content["weights"], str))
-    written = {
+    written: dict[str, Remembered] = {
         name: {key: value for key, value in column.items() if key not in ("type", "min", "max")}
         for name, column in content["columns"].items()
     }
