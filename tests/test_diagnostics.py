@@ -3,6 +3,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 
 from tests.reference import MADE_UP, answers, each_answer
@@ -50,6 +51,14 @@ def test_weighted_tests_are_those_of_the_rescaled_model(lmfit):
     weighted = lmfit.json("diagnose", MADE_UP, "y ~ x", "--weights", "w")["diagnostics"]
     rescaled = lmfit.json("diagnose", MADE_UP, "y * sqrt(w) ~ 0 + sqrt(w) + I(x * sqrt(w))")["diagnostics"]
     assert_close(weighted, {key: rescaled[key] for key in ("durbin_watson", "jarque_bera", "shapiro", "press")})
+
+
+def test_a_two_stage_fit_is_diagnosed_by_its_structural_residuals(lmfit, mtcars):
+    model = [mtcars, "mpg ~ wt | hp ~ disp + carb"]
+    found = lmfit.json("diagnose", *model)["diagnostics"]
+    residuals = np.array([float(row["residual"]) for row in csv.DictReader(io.StringIO(lmfit.out("augment", *model)))])
+    assert found["durbin_watson"] == pytest.approx(np.square(np.diff(residuals)).sum() / np.square(residuals).sum())
+    assert found["max_cooks_distance"] is found["breusch_pagan"] is None
 
 
 def test_reset_is_undefined_where_no_curve_could_fit_better(lmfit):

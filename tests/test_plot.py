@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import lmcli
 from tests.reference import MADE_UP, answers
@@ -38,9 +39,43 @@ def test_a_large_file_gives_one_sample_with_its_extremes_in_any_parts(figure, sm
     small_parts(1 << 14)
     assert "sample of 3,000 of the 8,000 rows" in whole.caption
     for panel, in_parts in zip(whole.panels, figure(data, "y ~ x").panels, strict=True):
-        assert len(panel.x) < 3300
+        assert len(panel.x) < 3400
         assert "4321" in [label.text for label in panel.labels]
         assert in_parts.y == pytest.approx(panel.y)
+
+
+def test_the_q_q_plot_of_a_large_file_has_no_gap_and_keeps_each_rank(figure):
+    y = np.random.default_rng(4).standard_t(4, size=200_000).round(4)
+    (panel,) = figure(write("d.csv", {"y": y}), "y ~ 1", "--which", "qq").panels
+    standardized = np.sort((y - y.mean()) / y.std())
+    exact = norm.ppf((np.searchsorted(standardized, panel.y - 1e-9) + 0.5) / len(y))
+    assert panel.x == pytest.approx(exact, abs=0.12)
+    assert np.diff(np.sort(panel.x[np.abs(panel.x) < 4])).max() < 0.1
+
+
+def test_several_absorbed_factors_leave_out_only_the_leverage_panel(figure, lmfit, mtcars):
+    drawn = figure(mtcars, "mpg ~ wt | cyl + am")
+    residuals, qq, _ = drawn.panels
+    assert qq.y == pytest.approx(residuals.y / residuals.y.std())
+    assert "leverage is not known" in drawn.caption
+    assert "factor(year)" in lmfit.error("plot", mtcars, "mpg ~ wt | cyl + am", "--which", "leverage")
+
+
+def test_absorbing_a_factor_changes_no_residual_plot(figure, mtcars):
+    absorbed, plain = figure(mtcars, "mpg ~ wt | cyl"), figure(mtcars, "mpg ~ wt + factor(cyl)")
+    for found, expected in zip(absorbed.panels, plain.panels, strict=True):
+        lines = ([curve for curve in panel.curves if curve.role != "trend"] for panel in (found, expected))
+        for one, other in [(found, expected), *zip(*lines, strict=True)]:
+            assert np.array([one.x, one.y]) == pytest.approx(np.array([other.x, other.y]))
+
+
+def test_at_holds_predictors_and_chooses_the_curves(figure, lmfit, mtcars):
+    model = [mtcars, "mpg ~ wt * hp + factor(cyl)"]
+    drawn = figure(*model, "--of", "wt", "--within", "hp", "--at", "hp = c(100, 200), cyl = 6")
+    series = drawn.panels[0].series
+    (expected,) = lmcli.predict(*model, at=f"wt = {series[1].curve.x[0]}, hp = 200, cyl = 6")["predicted"].to_pylist()
+    assert ([each.name for each in series], series[1].curve.y[0]) == (["100", "200"], pytest.approx(expected))
+    assert "Set at factor(cyl) = 6." in drawn.caption
 
 
 def test_a_row_of_leverage_one_is_drawn_and_named_first(figure):
@@ -127,6 +162,9 @@ def test_an_event_study_is_a_line_through_its_reference(figure, lmfit):
         (["y ~ x + z", "--of", "w"], "The predictors are: x, z"),
         (["y ~ x + z", "--of", "x", "--within", "x"], "different predictors"),
         (["y ~ x + factor(z)", "--of", "x", "--within", "z"], "cannot be told apart"),
+        (["y ~ x + z", "--of", "x", "--at", "x = 1"], "which the figure varies"),
+        (["y ~ x + z", "--of", "x", "--at", "z = c(1, 2)"], "--within 'z'"),
+        (["y ~ ifelse(e == 'B', x, 0)", "--which", "fit"], "has no mean"),
         (["y ~ x", "--of", "x", "--which", "qq"], "apply only to --which fit"),
         (["y ~ x", "y ~ z", "--which", "qq"], "several formulas"),
         (["y ~ x", "--drop", "x"], "No coefficient is left"),

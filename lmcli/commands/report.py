@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,10 +19,11 @@ from lmcli.commands.session import with_estimates
 from lmcli.diagnostics import residual_panels
 from lmcli.diagnostics.coefficient_panels import MOST_INTERVALS
 from lmcli.diagnostics.effect_panels import EffectPlots
-from lmcli.diagnostics.effects import all_effects, level_count, name_of
+from lmcli.diagnostics.effects import all_effects, level_count, name_of, shown_by_coefficients
 from lmcli.errors import LmfitError, listed
 from lmcli.estimators.estimate import Estimate
 from lmcli.figure import Figure
+from lmcli.formula.design import Term
 from lmcli.inference.covariances import covariance_of
 from lmcli.inference.grid import Grid
 from lmcli.linalg.covariance import Covariance
@@ -79,29 +80,36 @@ def _titled(figure: Figure, title: str) -> Figure:
     return replace(figure, panels=tuple(replace(panel, title=title) for panel in figure.panels))
 
 
-def _effects(model: Estimate, covariance: Covariance, output: Output) -> Iterator[Figure | str]:
-    """A figure for each predictor that --keep and --drop leave in the table, and a sentence on those with none."""
-    design, grid = model.design, Grid(model)
-    spans = zip(design.terms, design.spans, strict=True)
-    shown = {term: design.names[span] for term, span in spans}
-    shown = {term: names for term, names in shown.items() if any(terms.kept(name, output) for name in names)}
-    # An i() term compares each level with a reference, so its coefficients are its effects.
-    indicators = {found.term for found in design.indicators}
-    if studied := [*names for term, names in shown.items() if term.label in indicators]:
-        yield coefficients([model], [covariance], output, studied)
-    effects = all_effects(grid, [term for term in shown if term.label not in indicators])
+def _curves(grid: Grid, shown: Sequence[Term], covariance: Covariance, output: Output) -> list[Figure | str]:
+    """A figure for each predictor in the terms, and a sentence on those that get none."""
+    effects = all_effects(grid, shown)
     drawn = [effect for effect in effects if level_count(effect.of) <= MOST_INTERVALS][:_MOST_EFFECTS]
     plots = EffectPlots(grid, covariance, output.level, partial(terms.label, output=output))
-    names = [plots.label(name_of(effect.of)) for effect in drawn]
-    figures = _or_reason(lambda: list(map(_titled, plots.figures(drawn), names, strict=True)))
-    yield from [figures] if isinstance(figures, str) else figures
+    titles = [plots.label(name_of(effect.of)) for effect in drawn]
+    found: list[Figure | str] = [*map(_titled, plots.figures(drawn), titles, strict=True)]
     if others := [name_of(effect.of) for effect in effects if effect not in drawn]:
-        yield (
-            f"No figure for {listed(others)}: a report draws up to {_MOST_EFFECTS} predictors, "
-            f"and factors of up to {MOST_INTERVALS} levels."
-        )
-    if not shown:
-        yield "Left out. There is no predictor to vary."
+        limits = f"up to {_MOST_EFFECTS} predictors, and factors of up to {MOST_INTERVALS} levels"
+        found.append(f"No figure for {listed(others)}: a report draws {limits}.")
+    return found
+
+
+def _effects(model: Estimate, covariance: Covariance, output: Output) -> list[Figure | str]:
+    """Of the terms that --keep and --drop leave in the table."""
+    design, grid = model.design, Grid(model)
+    aliased = {design.names[column] for column in model.fit.aliased}
+    as_curves, as_coefficients = [], list[str]()
+    for term, span in zip(design.terms, design.spans, strict=True):
+        names = [name for name in design.names[span] if terms.kept(name, output) and name not in aliased]
+        if shown_by_coefficients(grid, term):
+            as_coefficients += names
+        elif names:
+            as_curves.append(term)
+    curves = _or_reason(partial(_curves, grid, as_curves, covariance, output))
+    found: list[Figure | str] = (
+        [coefficients([model], [covariance], output, as_coefficients)] if as_coefficients else []
+    )
+    found += [curves] if isinstance(curves, str) else curves
+    return found or ["Left out. The table of coefficients has no predictor of this model to vary."]
 
 
 def _without_long_terms(fit: Record, model: Estimate) -> tuple[Record, list[str]]:
@@ -120,7 +128,7 @@ def _chapter(model: Estimate, errors: StandardErrors, output: Output) -> Chapter
     fit = Request(errors, output.level).fitted_with(model, covariance, notes).record
     fit, hidden = (fit, []) if output.keep else _without_long_terms(fit, model)
     anova = _or_reason(lambda: anova_record(model, covariance, [], 2))
-    found = list(_effects(model, covariance, output))
+    found = _effects(model, covariance, output)
     narrow = sum(isinstance(each, Figure) for each in found) > 1
     effects = [each if isinstance(each, str) else _picture(each, narrow) for each in found]
     if model.fit.exact or not model.fit.df_residual:

@@ -13,6 +13,7 @@ from lmcli.diagnostics.points import PlottedRows, data_points, sample_caption
 from lmcli.errors import listed
 from lmcli.figure import Band, Curve, Figure, Intervals, Scale, Scatter, Series
 from lmcli.formula.design import Coding
+from lmcli.formula.lags import first_lag
 from lmcli.inference.axes import Axis, points_at
 from lmcli.inference.grid import Grid, Points
 from lmcli.linalg.covariance import Covariance
@@ -122,6 +123,8 @@ class EffectPlots:
         yield f"Held at {'their means' if held[1:] else 'its mean'}: {listed(held)}." if held else ""
         yield f"Averaged over the levels of {listed(averaged)}." if averaged else ""
         yield f"The absorbed effects of {listed(absorbed)} are at their mean." if absorbed else ""
+        if first_lag(design.formula.predictors):
+            yield "Each predictor has the same value in every period, so lags equal it and differences are 0."
         if any(np.isnan(estimates).any() for estimates, *_ in limits):
             yield "Nothing is drawn where empty cells or aliased terms leave the model with no estimate."
 

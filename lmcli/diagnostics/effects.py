@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lmcli.errors import InvalidOption, LmfitError, listed, suggestion
 from lmcli.figure import MOST_SERIES
 from lmcli.formula.design import Coding, Term
+from lmcli.formula.lags import first_lag
 from lmcli.inference.axes import Axis, set_axes
 from lmcli.inference.grid import Grid
 
@@ -28,8 +29,8 @@ def level_count(variable: Variable) -> int:
 
 def _variables(grid: Grid, part: Coding) -> list[Variable]:
     """A factor such as `x > 5` is part of the curve of x, if x is also in the model as a number."""
-    columns = grid.columns_of(part.node)
-    if part.levels is None or (columns and not part.node.is_call("i") and {*columns} <= grid.held.keys()):
+    columns, held = grid.columns_of(part.node), grid.held
+    if part.levels is None or (columns and not part.node.is_call("i") and {*columns} <= held.keys()):
         return list(columns)
     return [grid.model.design.factors[part.node.label]]
 
@@ -88,6 +89,12 @@ def chosen_values(grid: Grid, effect: Effect, texts: Sequence[str]) -> dict[str,
         elif len(axis.labels) > 1:
             raise InvalidOption(f"--at gives {name} several values. Give it one, or add --within '{name}'.")
     return axes
+
+
+def shown_by_coefficients(grid: Grid, term: Term) -> bool:
+    """An i() term compares levels with a reference, and lags and row_number() have no column of their own to vary."""
+    nodes = [part.node for part in term.parts]
+    return bool(first_lag(nodes)) or any(node.is_call("i") or not grid.columns_of(node) for node in nodes)
 
 
 def all_effects(grid: Grid, terms: Sequence[Term]) -> list[Effect]:

@@ -1,6 +1,6 @@
 """Lays a Figure out on a page, once for all file formats."""
 
-from lmcli.figure import Figure, Intervals, Panel, Scatter
+from lmcli.figure import Figure, Panel, Scatter
 from lmcli.plots import graphs
 from lmcli.plots.layout import in_rows
 from lmcli.plots.shapes import GREY, SMALL, TITLE, Box, Drawing, Shape, paragraph, text_height, text_width, wrapped
