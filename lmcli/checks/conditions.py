@@ -104,8 +104,12 @@ def _squeezed(name: str) -> str:
 
 
 def outcomes(checks: Sequence[Check], results: Sequence[Record]) -> list[list[Record]]:
-    """For each result, each check's outcome. A term that no result has is a mistake, not a failure."""
-    terms = [row["term"] for result in results for row in result.get("coefficients", ())] if checks else []
+    """For each result, each check's outcome. A term that no result has is a mistake, not a failure.
+
+    But whether `select` keeps a term depends on the data, so there the check fails.
+    """
+    fixed = [result for result in results if "selected" not in result] if checks else []
+    terms = [row["term"] for result in fixed for row in result.get("coefficients", ())]
     for node in (node for check in checks for node in check.values.values() if node.kind == "call"):
         if terms and not any(_coefficient(node, result) for result in results):
             advice = suggestion(node.args[0].text or node.args[0].label, terms, "coefficients")

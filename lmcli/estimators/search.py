@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from lmcli.arrays import Integers
+from lmcli.errors import Unfittable, counted
 from lmcli.estimators import least_squares
 from lmcli.estimators.choice import sample_notes
 from lmcli.estimators.chosen import chosen
@@ -72,7 +73,14 @@ def searched[T: Outcome](
         return Candidates.of(triangle, components.structure, components.spans, criterion)
 
     def columns_for(training: Triangle) -> Integers:
-        found = candidates(training)
+        try:
+            found = candidates(training)
+        except Unfittable:
+            raise Unfittable(
+                f"Cross-validation leaves a fold only {counted(training.rows, 'row')} to train on, which the largest "
+                "model fits exactly. Offer fewer terms, change the folds, or use --method lasso.",
+                "no_rows",
+            ) from None
         return found.triangle_columns(search(found).selected)
 
     blocks = least_squares.blocks_of(prepared, components.design)

@@ -100,6 +100,16 @@ def _time_order(specification: Specification, header: Header, lag: Node | None) 
     )
 
 
+def _refuse_cross_validation(formulas: Iterable[Formula]) -> None:
+    for formula in formulas:
+        if formula.instruments:
+            message = "Cross-validation judges predictions, which instruments do not improve. Leave them out."
+            raise LmfitError(message, "unsupported")
+        if formula.absorbed:
+            message = "Cross-validation cannot absorb effects. Write them as terms, as in y ~ x + factor(firm)."
+            raise LmfitError(message, "unsupported")
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     formulas: tuple[Formula, ...]
@@ -121,12 +131,8 @@ class Plan:
                 raise LmfitError(message, "invalid_formula")
         clusters = _cluster_cells(specification.errors.cluster, header)
         fold_key = None if specification.cv_by is None else column_or_expression(specification.cv_by, header)
-        if (folds := fold_key or specification.cv) and any(f.absorbed or f.instruments for f in formulas):
-            raise LmfitError(
-                "Cross-validation is for least squares with no | in the formula. Write absorbed factors as terms, "
-                "as in y ~ x + factor(firm). Instruments are not meant to predict, so leave them out.",
-                "unsupported",
-            )
+        if folds := fold_key or specification.cv:
+            _refuse_cross_validation(formulas)
         shared = Selector(
             variables=(),
             groups=_distinct([*[*cell for cell in clusters], *filter(None, [fold_key])]),
