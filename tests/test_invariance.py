@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from lmcli.engine.summaries import total
-from lmcli.linalg import cell_fit
+from lmcli.estimators import sparse_triangles
 from lmcli.linalg.quantiles import Bracketed, Sketch
 from lmcli.readers.labels import r_number, value_names
 from tests.tables import assert_close, column, note_codes, write
@@ -97,12 +97,12 @@ def test_augment_in_any_blocks(lmfit, small_parts):
 def sparse_route(monkeypatch):
     """Call it to send small data the way of large factors, with no refinement to hide an error."""
     triangles = []
-    assemble = cell_fit.assemble
+    assemble = sparse_triangles.assemble
 
     def switch():
         monkeypatch.setattr("lmcli.estimators.least_squares.SPARSE_WORK", 0)
         monkeypatch.setattr("lmcli.linalg.refine.worthwhile", lambda *_: False)
-        monkeypatch.setattr(cell_fit, "assemble", lambda *a: triangles.append(assemble(*a)) or triangles[-1])
+        monkeypatch.setattr(sparse_triangles, "assemble", lambda *a: triangles.append(assemble(*a)) or triangles[-1])
         return triangles
 
     return switch

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from lmcli.engine.summaries import Summary
 from lmcli.estimators.estimate import Blocks, Estimate
 from lmcli.formula.design import Design
 from lmcli.formula.encode import Encoder
@@ -16,41 +15,32 @@ from lmcli.sample.prepare import Prepared
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
 lazy from lmcli.estimators.absorb import effects_of
-lazy from lmcli.linalg import cell_fit, refine
+lazy from lmcli.estimators.sparse_triangles import Passes, sparse_triangles
+lazy from lmcli.linalg import refine
 lazy from lmcli.linalg.indicators import CellLayout
 
 type Change = Callable[[Block, Rows], Block]
 # Below this many multiplications, dense columns cost less than loading scipy.sparse.
 SPARSE_WORK = 2e9
-# Each takes a pass. One is enough unless a factor has slopes on high powers of a variable that is far from zero.
-_MOST_CENTRINGS = 3
+
+
+def _block(blocks: Blocks, change: Change | None, rows: Rows) -> Block:
+    return change(blocks(rows), rows) if change else blocks(rows)
 
 
 def _summary[T](summarise: Callable[[Block], T], blocks: Blocks, change: Change | None, rows: Rows) -> T:
-    block = blocks(rows)
-    return summarise(change(block, rows) if change else block)
+    return summarise(_block(blocks, change, rows))
 
 
 def triangle_of(
     sample: Sample, blocks: Blocks, change: Change | None = None, precise: bool = False
 ) -> tuple[Triangle, CellLayout | None]:
     """`change` makes the block of an auxiliary regression. The layout is there if large factors stayed sparse."""
-
-    def fold[S: Summary](summarise: Callable[[Block], S], blocks: Blocks = blocks) -> S:
-        return sample.fold(partial(_summary, summarise, blocks, change), blocks.width, precise)
-
     if blocks.encoder.codings:
-        layout = sample.first(partial(_summary, CellLayout.of, blocks, change), blocks.width)
-        totals = fold(partial(cell_fit.CellSums.of, layout=layout))
-        for _ in range(_MOST_CENTRINGS):
-            if not (better := cell_fit.recentred(totals, layout)):
-                break
-            layout, totals = better, fold(partial(cell_fit.CellSums.of, layout=better))
-        if cells := cell_fit.CellFit.of(totals, layout):
-            remainder = fold(partial(cell_fit.Remainder.of, layout=layout, effects=cells.effects, probe=cells.probe))
-            if triangle := cell_fit.assemble(cells, remainder):
-                return triangle, cells.layout
-    return fold(Triangle.of, blocks.dense()), None
+        if found := sparse_triangles(Passes(sample, partial(_block, blocks, change), blocks.width, precise)):
+            return found[0]
+        blocks = blocks.dense()
+    return sample.fold(partial(_summary, Triangle.of, blocks, change), blocks.width, precise), None
 
 
 def _refined(sample: Sample, blocks: Blocks, layout: CellLayout | None, fit: Fit) -> Fit:

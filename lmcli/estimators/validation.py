@@ -1,7 +1,7 @@
 """Least squares with cross-validation: the pass that makes the fit's triangle keeps one for each fold."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,9 +23,10 @@ from lmcli.sample.group_index import GroupIndex
 from lmcli.sample.prepare import Prepared
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
+lazy from lmcli.estimators.sparse_triangles import Passes, sparse_triangles
 
-# Large factors stay sparse only in passes over one fold at a time. That pays with this many columns for each fold.
-_COLUMNS_PER_FOLD = 8
+# With sparse factors, each fold adds about the work of this many pairs of dense columns.
+_COLUMN_PAIRS_PER_FOLD = 128
 
 
 class NamedFolds(NamedTuple):
@@ -51,41 +52,41 @@ def _names_and_weights(folds: Folds, rows: Rows) -> tuple[Labels, Any]:
     return Labels.of_ids(index.names), np.bincount(index.codes, rows.weights)
 
 
-def _in_fold[T](folds: Folds, name: Any, task: Callable[[Rows], T], width: int, rows: Rows) -> list[T]:
-    labels = folds.labels(rows)
-    own = rows.where((labels.names.cast(name.type) == name).to_numpy(zero_copy_only=False).take(labels.codes))
-    return list(map(task, own.slices(width)))
+def _each_and_all(folds: Folds, names: Arrow, rows: Rows) -> Iterator[tuple[int, Rows]]:
+    """The rows of each fold, by its place among `names`, and then all the rows."""
+    own = GroupIndex.of([folds.labels(rows)])
+    places = GroupIndex.of([Labels.of_ids(names), Labels.of_ids(own.names)]).codes[len(names) :]
+    order = np.argsort(own.codes.astype(np.uint16), kind="stable")
+    members = np.split(order, np.bincount(own.codes).cumsum()[:-1])
+    yield from zip(places.tolist(), map(rows.take, members), strict=True)
+    yield len(names), rows
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _OneFold(Sample):
-    folds: Folds
-    name: Any
-
-    def map[T](self, task: Callable[[Rows], T], width: int, precise: bool = False) -> Iterator[T]:
-        return (*found for found in super().map(partial(_in_fold, self.folds, self.name, task, width), 0, precise))
-
-
-def _fold_by_fold(sample: Sample, blocks: Blocks, folds: Folds) -> NamedFolds | None:
+def _sparse(sample: Sample, blocks: Blocks, folds: Folds) -> tuple[Triangle, CellLayout | None, NamedFolds] | None:
     """None if there are too many folds for that to pay."""
-    labels, weights = [], []
+    width, labels, weights = blocks.encoder.design.width + 1, [], []
     for names, sums in sample.map(partial(_names_and_weights, folds), width=1):
-        refuse_many_folds(len(sums), blocks.encoder.design.width + 1)
+        refuse_many_folds(len(sums), width)
         labels.append(names)
         weights.append(sums)
     index = GroupIndex.of(labels)
-    if index.size * _COLUMNS_PER_FOLD > blocks.encoder.design.width:
+    count, subsets, dense = index.size, partial(_each_and_all, folds, index.names), blocks.dense()
+    if count * _COLUMN_PAIRS_PER_FOLD > width**2:
         return None
-    refuse_many_folds(index.size, blocks.encoder.design.width + 1)
-    samples = (_OneFold(sample.runner, sample.selector, folds=folds, name=name) for name in index.names)
-    triangles = [least_squares.triangle_of(own, blocks)[0] for own in samples]
-    return NamedFolds(FoldTriangles.stacked(triangles, np.bincount(index.codes, np.concatenate(weights))), index.names)
+    refuse_many_folds(count, width)
+    found = sparse_triangles(Passes(sample, blocks, blocks.width, subsets=subsets), count + 1)
+    others = dict.fromkeys([key for key in range(count + 1) if key not in found], Triangle.of)
+    triangles = Passes(sample, dense, dense.width, subsets=subsets).fold(others)
+    triangles |= {key: own.triangle for key, own in found.items()}
+    *each, whole = (triangles[key] for key in range(count + 1))
+    by_fold = FoldTriangles.stacked(each, np.bincount(index.codes, np.concatenate(weights)))
+    return whole, found[count].layout if count in found else None, NamedFolds(by_fold, index.names)
 
 
 def with_folds(sample: Sample, blocks: Blocks, folds: Folds) -> tuple[Triangle, CellLayout | None, NamedFolds]:
     """What `triangle_of` gives, and each fold's triangle."""
-    if blocks.encoder.codings and (found := _fold_by_fold(sample, blocks, folds)):
-        return *least_squares.triangle_of(sample, blocks), found
+    if blocks.encoder.codings and (sparse := _sparse(sample, blocks, folds)):
+        return sparse
     blocks = blocks.dense()
     found = sample.fold(partial(_in_block, blocks, folds), blocks.width)
     return found.triangles.whole, None, found
