@@ -76,6 +76,16 @@ def _careers(rng, rows):
         yield _table(rng, len(span), 3, workers[worker] + firms[firm], worker=worker, firm=firm)
 
 
+def _study(rng, rows, shuffled=False):
+    """Each firm has 20 years. Two in five are treated from the eleventh."""
+    firms, years = rng.standard_normal(rows // 20 + 1), rng.standard_normal(20)
+    treated, places = (rng.random(len(firms)) < 0.4).astype(int), rng.permutation(rows) if shuffled else None
+    for span in _spans(rows):
+        firm, year = np.divmod(places[span] if shuffled else span, 20)
+        effect = firms[firm] + years[year] + 0.3 * treated[firm] * (year >= 10)
+        yield _table(rng, len(span), 1, effect, firm=firm, year=2000 + year, treated=treated[firm])
+
+
 def _filip(_, rows):
     """Whole copies only: they leave the certified estimates as they are."""
     problem = nist.load("Filip")
@@ -94,5 +104,7 @@ SHAPES = {
     "trial": _trial,
     "panel": _panel,
     "careers": _careers,
+    "study": _study,
+    "shuffled": partial(_study, shuffled=True),
     "filip": _filip,
 }
