@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import dropwhile
 from typing import NamedTuple, Unpack
 
 from lmcli.commands.arguments import Arguments
@@ -93,9 +92,7 @@ def _listing(session: Session, where: str | None) -> Record:
     selector = Selector((), where=None if where is None else expression(where, header.names))
     filters = needs_of(selector_references(selector), header.names.__contains__)
     where_words = frozenset(node.text for node in selector.where.walk()) if selector.where else frozenset()
-    # Unnamed columns at the end come from trailing separators.
-    names = list(dropwhile(lambda name: not name, reversed(header.names)))[::-1]
-    needs = dict.fromkeys(names, Need(values=True))
+    needs = dict.fromkeys(header.names, Need(values=True))
     reasons: dict[str, str] = {}
     notes: list[Note] = []
     while True:
@@ -121,10 +118,11 @@ def _listing(session: Session, where: str | None) -> Record:
                 break
             needs |= dict.fromkeys(ids, _AS_IDS)
     problems = found.problems | {name: [reason] for name, reason in reasons.items()}
-    records = [column_record(name, found.kinds.get(name), found.profiles.get(name), problems[name]) for name in names]
+    records = [column_record(n, found.kinds.get(n), found.profiles.get(n), problems[n]) for n in header.names]
     candidates = [record for position, record in enumerate(records) if position not in header.left_out]
     return {
-        "columns": records,
+        # Columns with neither a name nor values are the margins of a sheet, or come from trailing separators.
+        "columns": [record for record in records if record["name"] or (record["type"] and record["distinct"] != 0)],
         "formula": formula_to_try(candidates, found.profiles, found.counts.used),
         "rows": found.counts.record(),
         "notes": note_records([*notes, *found.notes]),

@@ -40,6 +40,8 @@ def _text(array: Arrow) -> Arrow:
     """Any column as bytes. Nested values become JSON."""
     if pa.types.is_dictionary(array.type):
         return _text(array.dictionary_decode())
+    if pa.types.is_fixed_size_binary(array.type):
+        return pa.array([cell and cell.hex() for cell in array.to_pylist()], pa.string()).cast(pa.binary())
     if _is_compound(array.type):
         values = map(_plain, array.to_pylist())
         texts = [v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False) for v in values]

@@ -93,8 +93,8 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
         )
     if dates:
         return LmfitError(
-            f"Column {name} looks like dates, but one does not exist, no one format fits them all, or Parquet "
-            f"stores them as text. Mend them, or name the format with --date-format.{categories}",
+            f"Column {name} looks like dates, but one does not exist, or no one format fits them all. "
+            f"Mend them, or name the format with --date-format.{categories}",
             code,
         )
     if first := _first_stray(runner, name, _amount(" ")):

@@ -65,8 +65,21 @@ def _enum_order(field: Any) -> list[str]:
     return names
 
 
+def text_cells(array: Arrow) -> Arrow:
+    """Strings as the cells of a text file."""
+    return (array.dictionary_decode() if pa.types.is_dictionary(array.type) else array).cast(pa.binary()).fill_null(b"")
+
+
 def _as_text(labels: Labels) -> Labels:
     return Labels(labels.codes, labels.names.cast(pa.string()))
+
+
+def _interval_labels(array: Arrow) -> Arrow:
+    """The bins of pandas.cut, named as pandas prints them."""
+    closed = json.loads(array.dictionary.type.__arrow_ext_serialize__())["closed"]
+    opening, closing = "(["[closed in ("left", "both")], ")]"[closed in ("right", "both")]
+    names = [f"{opening}{ends['left']}, {ends['right']}{closing}" for ends in array.dictionary.storage.to_pylist()]
+    return pa.DictionaryArray.from_arrays(array.indices, pa.array(names, pa.string()), ordered=True)
 
 
 def _without_views(array: Arrow) -> Arrow:
@@ -104,6 +117,8 @@ class StoredColumn:
     def cells(self, chunks: Arrow) -> Arrow:
         """The values as their user knows them: labels for codes, and dates for periods."""
         array = _without_views(one_array(chunks))
+        if str(array.type).startswith("dictionary<values=extension<pandas.interval"):
+            return _interval_labels(array)
         if self.codebook:
             codes = self.codebook.codes(array)
             return self.codebook.labelled(codes) if self.is_factor else codes
@@ -117,6 +132,8 @@ class StoredColumn:
         if array.null_count == len(array):
             # A part with no values goes with any kind, whatever type its writer gave it.
             array = pa.nulls(len(array), pa.string() if decoder.kinds[name] == "text" else pa.float64())
+        if decoder.kinds[name] != "text" and kind_of(array.type) == "text":
+            return decoder.from_texts(name, array if pa.types.is_dictionary(array.type) else text_cells(array))
         if decoder.kinds[name] == "text":
             if self.codebook and self.is_factor and kind_of(chunks.type) == "number":
                 return _labelled_numbers(name, self.codebook, one_array(chunks), decoder)

@@ -12,17 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.errors import ColumnError, LmfitError, listed
+from lmcli.readers.cells.dates import DATE_LIKE
+from lmcli.readers.cells.numbers import column_unit
+from lmcli.readers.cells.shapes import TextCells
 from lmcli.readers.decode import Decoder
 from lmcli.readers.frame import Arrow, Frame, Kind
 from lmcli.readers.header import Header
 from lmcli.readers.labels import r_number
 from lmcli.readers.part import Part
-from lmcli.readers.typed.column import StoredColumn, extension_metadata, kind_of
+from lmcli.readers.typed.column import StoredColumn, extension_metadata, kind_of, text_cells
 from lmcli.reports import Note
 lazy from lmcli.readers.typed.codebook import Codebook, haven_codebook
 
 BATCH_ROWS = 1 << 16
 _BATCH_CELLS = 1 << 21
+_FIRST_ROWS = 200
 # For parts that are written out again, once their text is decoded.
 BATCH_BYTES = 16 << 20
 
@@ -99,6 +103,11 @@ class TablePart(Part):
         columns = {name: self.stored[at].decoded(name, table.column(at), decoder) for name, at in self.places.items()}
         return Frame(len(table), columns | decoder.constant_columns(self.constants, len(table)))
 
+    def texts(self, name: str) -> Arrow | None:
+        if (at := self.places.get(name)) is None or self.stored[at].kind != "text":
+            return None
+        return text_cells(self.stored[at].cells(self.table.column(at)))
+
     def cells(self) -> Arrow:
         columns = [stored.cells(chunks) for stored, chunks in zip(self.stored, self.table.columns, strict=True)]
         return pa.table(columns, names=self.table.column_names)
@@ -122,6 +131,11 @@ class TypedFile:
         return self._fields.field(position)
 
     def codebook(self, position: int) -> Codebook | None:
+        type = self.field(position).type
+        if pa.types.is_dictionary(type) and kind_of(type) == "number" and b"pandas" in (self._fields.metadata or {}):
+            # A pandas category of numbers is a factor.
+            chunks = [*table.column(0).chunks for table, _ in self.tables([position])]
+            return Codebook({code: r_number(code) for code in [*map(float, c.dictionary.to_pylist()) for c in chunks]})
         serialized = extension_metadata(self.field(position), "arrow.r.vctrs")
         try:
             return haven_codebook(serialized) if serialized else None
@@ -162,10 +176,22 @@ class TypedFile:
             what = f"periods of the frequency {column.frequency}" if column.frequency else f"the type {column.type}"
             message = f"Column {name} of {self.name} has {what}, which a model cannot use."
             raise ColumnError(message, "unusable_type", name)
-        return None if self.is_blank(position) else column.kind
+        return None if self.is_blank(position) or self._formatted_cells(position) else column.kind
 
     def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:
-        return {}
+        found = {name: self._formatted_cells(position) for name, position in positions.items()}
+        return {name: cells for name, cells in found.items() if cells}
+
+    def _formatted_cells(self, position: int) -> Arrow | None:
+        """The first cells of a column of strings, if they are dates or amounts. Digits alone were meant as codes."""
+        column = self.stored(position)
+        if "string" not in str(column.type) or pa.types.is_dictionary(column.type) or column.kind != "text":
+            return None
+        for table, _ in self.tables([position]):
+            if strings := table.column(0).slice(0, BATCH_ROWS).drop_null():
+                cells = TextCells(text_cells(column.cells(strings.slice(0, _FIRST_ROWS))))
+                return cells.texts if any(cells.matches(DATE_LIKE) or ()) or column_unit(cells) else None
+        return None
 
     def layout(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> tuple[list[int], TablePart]:
         """The positions to read, and a part that lacks only its rows."""

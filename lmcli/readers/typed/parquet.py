@@ -17,6 +17,9 @@ from lmcli.readers.typed.column import kind_of
 from lmcli.readers.typed.file import TablePart, TypedFile, batch_rows, reading_as
 from lmcli.reports import Note
 
+# For a look at one column, whose cells may be long.
+_SAMPLE_ROWS = 1 << 12
+
 type Location = str | IO[bytes]
 
 
@@ -96,6 +99,9 @@ class RowGroups(Part):
     def frame(self) -> Frame:
         return self._whole().frame()
 
+    def texts(self, name: str) -> Arrow | None:
+        return self._whole().texts(name)
+
 
 class ParquetFile(TypedFile):
     def __init__(self, origin: Origin) -> None:
@@ -123,7 +129,7 @@ class ParquetFile(TypedFile):
     def tables(self, positions: list[int]) -> Iterator[tuple[Arrow, None]]:
         with reading_as("Parquet", self.name):
             names = [self.field(position).name for position in positions]
-            for batch in _open(self._location, metadata=self._metadata).iter_batches(columns=names):
+            for batch in _open(self._location, metadata=self._metadata).iter_batches(_SAMPLE_ROWS, columns=names):
                 yield pa.Table.from_batches([batch]), None
 
     def parts(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> Iterator[Part]:

@@ -58,6 +58,8 @@ def _rows(sheet: Any, merged: list[Any]) -> Iterator[list[Any]]:
 
 
 def _spelled(cell: Any, decimal: str) -> Any:
+    if type(cell) is bool:
+        return "TRUE" if cell else "FALSE"
     if type(cell) is timedelta:
         cell = cell.total_seconds()
     if type(cell) is not float:
