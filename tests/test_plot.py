@@ -174,6 +174,12 @@ def test_what_cannot_be_drawn_is_refused(lmfit, arguments, words):
     assert words in lmfit.error("plot", MADE_UP, *arguments)
 
 
+def test_characters_that_an_image_cannot_show_get_a_note(lmfit, mtcars):
+    model = ["plot", mtcars, "mpg ~ wt", "--of", "wt", "--label", "wt=重 Ω"]
+    assert "The font has no 重, so" in lmfit(*model, "-o", "fit.png").err
+    assert lmfit(*model, "-o", "fit.svg").err == ""
+
+
 def test_the_library_prints_nothing_and_gives_a_figure_to_show_or_save(lmfit, capsysbinary, tmp_path, mtcars):
     drawn = lmcli.plot(mtcars, "mpg ~ wt + I(2 * wt)", of="wt")
     assert capsysbinary.readouterr() == (b"", b"")

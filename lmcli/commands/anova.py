@@ -21,8 +21,15 @@ class AnovaKeywords(ModelKeywords, ErrorKeywords, TableKeywords, total=False):
     type: int
 
 
+def _refuse_instruments(models: Sequence[Estimate]) -> None:
+    if any(model.stages for model in models):
+        message = "With instruments, sums of squares do not add up. To test terms, use lmfit fit with --test."
+        raise LmfitError(message, "unsupported")
+
+
 def anova_record(model: Estimate, covariance: Covariance, notes: Sequence[Note], kind: int) -> Record:
     """`notes` are those of the covariance. For type 3, the model must have sum-to-zero coding."""
+    _refuse_instruments([model])
     table, more = anova_table(model, covariance, kind)
     singular = summary.singular_note(covariance, [row["statistic"] for row in table[:-1]])
     content = {"type": kind, "anova": table, "covariance": summary.covariance_record(covariance)}
@@ -45,9 +52,7 @@ def anova(data: Data, *formulas: str, **options: Unpack[AnovaKeywords]) -> Resul
 
     def result(models: list[Estimate]) -> Record:
         model = models[-1]
-        if any(each.stages for each in models):
-            message = "With instruments, sums of squares do not add up. To test terms, use lmfit fit with --test."
-            raise LmfitError(message, "unsupported")
+        _refuse_instruments(models)
         covariance, notes = covariance_of(model, errors)
         if not comparing:
             return anova_record(model, covariance, notes, kind or 1)

@@ -16,7 +16,7 @@ from lmcli.diagnostics import residual_panels
 from lmcli.diagnostics.coefficient_panels import Coefficients, coefficient_figure
 from lmcli.diagnostics.effect_panels import EffectPlots
 from lmcli.diagnostics.effects import chosen_effect, chosen_values
-from lmcli.errors import LmfitError
+from lmcli.errors import LmfitError, listed
 from lmcli.estimators.estimate import Estimate
 from lmcli.figure import MOST_SERIES, Figure
 from lmcli.inference import summary
@@ -126,6 +126,13 @@ def _errors_caption(covariances: Sequence[Covariance]) -> str:
     return "" if list(kinds) == ["classical"] else f"Standard errors: {', '.join(kinds)}."
 
 
+def _font_notes(figure: Figure, output: Output) -> list[Note]:
+    if output.format not in ("png", "pdf") or not (missing := image.missing_characters(figure)):
+        return []
+    message = f"The font has no {listed(missing)}, so boxes stand in their place. An .svg file shows any character."
+    return [Note("missing_characters", message)]
+
+
 def plot(data: Data, *formulas: str, **options: Unpack[PlotKeywords]) -> Plot:
     """Draw R's four diagnostic panels, the coefficients of one or more formulas, or the fit along one predictor."""
     arguments = Arguments(options, PlotKeywords)
@@ -151,7 +158,8 @@ def plot(data: Data, *formulas: str, **options: Unpack[PlotKeywords]) -> Plot:
         title = captions.models([model.design.formula.text for model in models])
         sentences = [*(part.caption for part in parts), _errors_caption(covariances)]
         figure = Figure.of([*part.panels for part in parts], *sentences, title=title)
-        return Plot(figure, tuple(dict.fromkeys([*found for found in (*map(summary.fit_notes, models), *notes)])))
+        every = (*map(summary.fit_notes, models), *notes, _font_notes(figure, output))
+        return Plot(figure, tuple(dict.fromkeys([*found for found in every])))
 
     with Destination(output.path) if output.path else nullcontext() as destination:
         of_rows = which != ("coefficients",)

@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib.figure
 import matplotlib.style
 from matplotlib.artist import Artist
+from matplotlib.font_manager import findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.text import Text as PaintedText
@@ -63,6 +64,13 @@ def _artist(shape: Shape) -> Artist:
                 rotation=90 * shape.upright,
                 rotation_mode="anchor",
             )
+
+
+def missing_characters(figure: Figure) -> list[str]:
+    """Those that matplotlib's own font, the only one used, would paint as boxes."""
+    font = get_font(findfont("DejaVu Sans"))
+    text = "".join(printable(shape.text) for shape in laid_out(figure).shapes if isinstance(shape, Text))
+    return [character for character in dict.fromkeys(text) if not font.get_char_index(ord(character))]
 
 
 def draw(figure: Figure, kind: str) -> bytes:
