@@ -93,7 +93,9 @@ def pull(cooks_distance: Floats, leverage: Floats) -> Floats:
 
 def largest(values: Floats, count: int) -> np.ndarray:
     """The places of the largest values, largest first, and the earliest first among equals. NaN never counts."""
-    places = np.flatnonzero(~np.isnan(values))
+    # The values that beat the best few of a small share are quicker to find than all are to sort.
+    some = np.sort(-values[::64])
+    places = np.flatnonzero(values >= (np.fmax(-some[count - 1], -np.inf) if len(some) >= count else -np.inf))
     if len(places) > count:
         present = values[places]
         places = places[present >= np.partition(present, -count)[-count]]
