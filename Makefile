@@ -39,5 +39,5 @@ $(VENV)/.developing: $(VENV)/.installed
 
 .venv-peers/.installed:
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install -q pandas polars statsmodels
+	.venv-peers/bin/pip install -q openpyxl pandas polars statsmodels
 	touch $@

@@ -60,7 +60,7 @@ def _problems(runner: Runner, name: str, profile: Profile, rows: int) -> Iterato
     """What would stop a fit on this column, or get a note there."""
     if profile.infinite:
         yield f"Column {name} is infinite in {counted(profile.infinite, 'row')}, which its range and mean leave out."
-    if runner.scan.kinds[name] == "text" and profile.counts:
+    if runner.scan.kinds[name] == "text" and profile.counts and not profile.ordered:
         try:
             refuse_misread(runner, column(name), Seen(frozenset(profile.counts), frozenset()), rows)
         except LmfitError as error:

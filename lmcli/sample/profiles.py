@@ -93,6 +93,8 @@ class Profile:
     counts: Counter[Any]
     histogram: Histogram | None = None
     float32: bool = False
+    # Whether the file lists the levels in an order.
+    ordered: bool = False
 
     @classmethod
     def of(cls, column: Column) -> Profile:
@@ -100,7 +102,7 @@ class Profile:
         gaps = 0 if missing is None else int(missing.sum())
         counts = None if column.labels is None else _label_counts(column.labels)
         if column.kind == "text" or column.values is None:
-            return cls(gaps, 0, Counter(counts))
+            return cls(gaps, 0, Counter(counts), ordered=bool(column.labels and column.labels.ordered))
         present = column.values if missing is None else column.values[~missing]
         finite = present if column.finite else present[np.isfinite(present)]
         histogram = Histogram.of(finite) if len(finite) else None
@@ -116,6 +118,7 @@ class Profile:
             self.counts if self.distinct is None else self.counts + later.counts,
             ours.merge(theirs) if ours and theirs else ours or theirs,
             self.float32 or later.float32,
+            self.ordered or later.ordered,
         )
 
     @property

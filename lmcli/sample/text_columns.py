@@ -153,6 +153,9 @@ def _refuse_numeric_part(runner: Runner, name: str) -> None:
 
 def refuse_misread(runner: Runner, node: Node, seen: Seen, rows: int) -> None:
     """For a text column that is a predictor without factor() around it."""
+    if seen.orders:
+        # The file itself lists the levels, as value labels or ordered categories.
+        return
     names = sorted(seen.names)
     for pattern in (_AMOUNT, _DATE):
         if 2 * sum(map(bool, map(re.compile(pattern).fullmatch, names))) >= len(names):

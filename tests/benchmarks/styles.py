@@ -1,5 +1,6 @@
 """The ways a data set is saved: `python -m tests.benchmarks.styles SHAPE ROWS STYLE PATH`."""
 
+import json
 import sys
 from functools import partial
 from itertools import islice
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tests.benchmarks import data
+from tests.workbooks import write_workbook
 
 
 def _text(table, separator=",", cell=lambda column: column, header=False):
@@ -66,6 +68,17 @@ def _parquet(tables, path, rows, group_rows=None):
             group = list(islice(tables, chunks))
 
 
+def _json_lines(tables, path, _rows):
+    with path.open("w") as file:
+        for table in tables:
+            file.writelines(json.dumps(row, separators=(",", ":")) + "\n" for row in table.to_pylist())
+
+
+def _workbook(tables, path, _rows):
+    table = pa.concat_tables(tables)
+    write_workbook(path, {"Sheet1": [table.column_names, *zip(*table.to_pydict().values(), strict=True)]})
+
+
 STYLES = {
     "plain.csv": _csv,
     "plain.csv.gz": partial(_csv, opener=lambda path, _: pa.CompressedOutputStream(path, "gzip")),
@@ -75,6 +88,8 @@ STYLES = {
     "aligned.txt": partial(_csv, separator=" ", cell=lambda column: pc.utf8_lpad(column, 9)),
     "blank-rows.csv": _blank_rows,
     "total-row.csv": _total_row,
+    "lines.jsonl": _json_lines,
+    "sheet.xlsx": _workbook,
     "parts": _parts,
     "groups.parquet": partial(_parquet, group_rows=1_000_000),
     "one-group.parquet": _parquet,
