@@ -11,6 +11,8 @@ import subprocess
 import pytest
 
 from lmcli.reports import COEFFICIENT_KEYS, FIT_KEYS
+from tests.conftest import FIXTURES
+from tests.reference import MADE_UP
 from tests.tables import write
 
 HOSTILE = ["<script>", "R&D_5%", "[/b]", "a|b", r"\input{x}", "=1+1", "\x1b[31m", "$^#~*`"]
@@ -20,6 +22,8 @@ COMMANDS = [
     ["anova", "y ~ g + x"],
     ["anova", "y ~ x", "y ~ g + x"],
     ["means", "y ~ g", "--of", "g"],
+    ["means", "log(y + 1) ~ g + (x > 15)", "--of", "x", "--within", "g"],
+    ["fit", "y ~ x", "--estimate", "1 / x", "--label", r"x=\end{table} & <b>|"],
     ["diagnose", "y ~ x"],
 ]
 
@@ -96,3 +100,71 @@ def test_every_key_is_present_whatever_the_data(lmfit, mtcars, content, formula)
         assert result.keys() == lmfit.json(command, mtcars, "mpg ~ wt").keys()
         assert tuple(result["fit"]) == FIT_KEYS
         assert formula in lmfit.out(command, path, formula)
+
+
+@pytest.mark.parametrize(
+    ("formulas", "options", "comparable"),
+    [
+        (["y ~ x", "y ~ m"], [], True),
+        (["y ~ x", "y ~ z"], ["--own-rows"], True),
+        (["y ~ x", "log(y) ~ x"], [], False),
+        (["y ~ x", "y ~ m"], ["--own-rows"], False),
+        # Each loses five rows, but not the same ones.
+        (["y ~ e", "y ~ m"], ["--own-rows"], False),
+    ],
+)
+def test_only_comparable_fits_share_a_row(lmfit, formulas, options, comparable):
+    text = lmfit.out(MADE_UP, *formulas, *options, "--cv", "3")
+    starts = {line.split("  ")[0] for line in text.splitlines()}
+    rows = {"R²", "AIC", "Cross-validated RMSE"}
+    assert starts & rows == (rows if comparable else set())
+    assert ("not comparable" in text) != comparable
+
+
+@pytest.mark.parametrize("formulas", [["y ~ a * x + z"], ["y ~ a * x + z", "y ~ z"]])
+def test_options_shape_the_table_and_never_the_json(lmfit, formulas):
+    options = "--keep", "^a", "--keep", "^z$", "--drop", "cherry", "--label", "a=Fruit", "--label", "x=Size = cm"
+    text = lmfit.out(MADE_UP, *formulas, *options, "--stars", "0.9")
+    assert "Fruit: Banana × Size = cm" in text
+    assert "* p < 0.9" in text
+    assert not re.search(r"Intercept|cherry|\*\*", text)
+    assert lmfit.json(MADE_UP, *formulas, *options) == lmfit.json(MADE_UP, *formulas)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "message"),
+    [("--keep", "(", "regular"), ("--keep", "w", "no row"), ("--label", "x", "x=New"), ("--stars", "5", "0.1,0.05")],
+)
+def test_slips_in_those_options_are_refused(lmfit, option, value, message):
+    assert message in lmfit.error(MADE_UP, "y ~ x", option, value)
+
+
+@pytest.mark.parametrize("formulas", [["y ~ x"], ["y ~ x", "y ~ x + z"]])
+def test_a_bootstrap_claims_no_more_than_its_draws_show(lmfit, formulas):
+    text = lmfit.out(MADE_UP, *formulas, "--cluster", "firm", "--bootstrap", "99")
+    (row,) = (line for line in text.splitlines() if line.startswith("x "))
+    assert "<0.01" in text
+    assert set(re.findall(r"\*+", row)) == {"**"}
+
+
+def test_latex_is_plain(lmfit, mtcars):
+    text = lmfit.out(mtcars, "mpg ~ wt", "mpg ~ wt + hp", "--format", "latex")
+    assert r"\begin{tabular}{lcc}" in text
+    assert "wt & $-5.344^{***}$ & $-3.878^{***}$" in re.sub(" +", " ", text)
+    assert "$^{***}p < 0.001$" in text
+    assert "phantom" not in text
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["fit", "wages.csv", "log(wage) ~ educ + exper + I(exper^2) + union"],
+        ["anova", "trial.csv", "grain ~ factor(block) + variety * factor(nitrogen)"],
+        ["means", "trial.csv", "grain ~ variety * factor(nitrogen)", "--of", "variety", "--within", "nitrogen"],
+    ],
+)
+def test_an_ordinary_table_has_each_row_on_one_line(lmfit, arguments):
+    command, data, *rest = arguments
+    lines = lmfit.out(command, FIXTURES / data, *rest).splitlines()
+    assert max(map(len, lines)) <= 80
+    assert not [line for line in lines if re.match(r" +[-\d]", line)]

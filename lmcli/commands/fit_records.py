@@ -96,7 +96,7 @@ class Request:
                 "coefficients": [],
                 "fit": dict.fromkeys(fit_keys(bool(formula.absorbed))) | {"nobs": 0},
                 "residuals": dict.fromkeys(RESIDUAL_KEYS),
-                "covariance": {"type": self.errors.type, "df": None, "clusters": [], "lags": None},
+                "covariance": {"type": self.errors.type, "df": None, "clusters": [], "lags": None, "draws": None},
                 "baselines": {},
                 "absorbed": [],
                 "instruments": {"first_stage": []} | dict.fromkeys(INSTRUMENT_KEYS) if formula.instrumented else None,

@@ -115,4 +115,4 @@ def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -
         return _p_value(sums[order], direction, fit.effects @ direction / fit.sigma, errors.bootstrap or 0, errors.seed)
 
     p_values[tested] = list(map(p_value, fit.inverse[tested] / fit.unit_errors[tested, None]))
-    return replace(clustered, p_bootstrap=p_values), notes
+    return replace(clustered, p_bootstrap=p_values, draws=min(errors.bootstrap or 0, 2 ** len(sums))), notes

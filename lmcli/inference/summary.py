@@ -110,7 +110,9 @@ def fit_statistics(model: Estimate, covariance: Covariance) -> Record:
 
 def covariance_record(covariance: Covariance) -> Record:
     clusters = [{"column": name, "count": count} for name, count in covariance.clusters]
-    return {"type": covariance.type, "df": covariance.df, "clusters": clusters, "lags": covariance.lags}
+    return record(
+        type=covariance.type, df=covariance.df, clusters=clusters, lags=covariance.lags, draws=covariance.draws
+    )
 
 
 def fit_notes(model: Estimate) -> list[Note]:

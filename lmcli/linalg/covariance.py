@@ -27,6 +27,7 @@ class Covariance:
     lags: int | None = None
     # For each coefficient, if the wild cluster bootstrap was asked for.
     p_bootstrap: Floats | None = None
+    draws: int | None = None
 
     @property
     def _floor(self) -> float:

@@ -1,9 +1,10 @@
 """Records as a table's columns: each key's heading, and how its numbers are written."""
 
+import math
 from collections.abc import Callable
 
 from lmcli.options import Output
-from lmcli.render.table import TableColumn, bootstrap_p_value, estimate, number, p_value, share, stars, statistic
+from lmcli.render.table import TableColumn, estimate, number, p_value, share, stars, statistic
 from lmcli.reports import Record
 
 _Format = Callable[[float | None, int], str]
@@ -11,7 +12,6 @@ HEADINGS: dict[str, tuple[str, _Format]] = {
     "estimate": ("Estimate", estimate),
     "std_error": ("Std. Error", number),
     "p_value": ("p", p_value),
-    "p_bootstrap": ("Boot. p", bootstrap_p_value),
     "partial_eta_sq": ("Partial η²", share),
     "std_estimate": ("Std. Est.", number),
     "vif": ("VIF", number),
@@ -46,13 +46,12 @@ def columns_of(
         if key == "interval":
             columns += interval([row["conf_low"] for row in rows], [row["conf_high"] for row in rows], output)
         elif key == "stars":
-            tested = "p_bootstrap" if "p_bootstrap" in keys else "p_value"
-            columns.append(TableColumn("", [stars(row[tested], output.stars) for row in rows], "stars"))
+            columns.append(TableColumn("", [stars(row["p_value"], output.stars) for row in rows], "stars"))
         else:
             title, written = HEADINGS.get(key, (key, statistic))
             values = [row[key if key in HEADINGS else "statistic"] for row in rows]
             cells = [written(value, output.digits) for value in values]
-            columns.append(TableColumn(title, cells, "p" if key.startswith("p_") else "number", values=values))
+            columns.append(TableColumn(title, cells, "p" if key == "p_value" else "number", values=values))
     return columns
 
 
@@ -60,8 +59,11 @@ def listing(heading: str, key: str, rows: list[Record], keys: list[str], output:
     return columns_of(heading, [str(row[key]) for row in rows], rows, keys, output)
 
 
-def bootstrapped(coefficients: list[Record]) -> bool:
-    return any(row.get("p_bootstrap") is not None for row in coefficients)
+def bootstrap_cells(row: Record, draws: int, output: Output) -> tuple[str, str]:
+    """The p-value and its stars. If no draw was as extreme, p is only known to be below what the draws can show."""
+    if (p := row["p_bootstrap"]) == 0:
+        return f"<{1 / (draws + 1):.2g}", stars(math.nextafter(1 / (draws + 1), 0), output.stars)
+    return p_value(p, output.digits), stars(p, output.stars)
 
 
 def extra_keys(output: Output) -> list[str]:

@@ -28,8 +28,9 @@ _FALLBACK = r"\providecommand{\lmfitchar}[2]{\ifdefined\Umathchar#1\else#2\fi} %
 _NUMBER = re.compile(r"([(\[]?)([<-]?)(\d[\d.,]*)(?:e\+?(-?)0*(\d+))?([)\]]?)(\**)")
 _LONGEST_UNWRAPPED = 36
 _LONGEST_NUMBER = 10
-# About how many characters fit across an article's page at each size.
-_SIZES = ((74, ""), (82, r"\small"), (92, r"\small\setlength{\tabcolsep}{3pt}"))
+# In points: the width of an article's text, and at each size that of a digit and of the gap between columns.
+_PAGE = 345
+_SIZES = ((5, 12, ""), (4.6, 12, r"\small"), (4.6, 6, r"\small\setlength{\tabcolsep}{3pt}"))
 _SMALLEST = r"\footnotesize\setlength{\tabcolsep}{3pt}"
 
 
@@ -42,14 +43,13 @@ def _character(character: str) -> str:
 
 
 def _text(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", "".join(map(_character, text)))
+    return re.sub("-(?=-)", "-{}", "".join(map(_character, text.replace(" - ", " − "))))
 
 
 def _line(line: str) -> str:
     text = _text(re.sub(r"(?<= )-(?=\d)", "−", in_prose(line)))
-    text = re.sub(
-        r"((?:\{\*\})+) p \\textless\{\} ([\d.]+)", lambda m: f"$^{{{'*' * m[1].count('*')}}}p < {m[2]}$", text
-    )
+    text = re.sub(r"\bp \\textless\{\} ([\d.]*\d)(?!e)\b", r"$p < \1$", text)
+    text = re.sub(r"((?:\{\*\})+) \$(?=p <)", lambda m: f"$^{{{'*' * m[1].count('*')}}}", text)
     return re.sub(r"(?<=p )(?:\\textless\{\})?[\d.]+e-\d+", lambda m: _number(m[0].replace(r"\textless{}", "<")), text)
 
 
@@ -94,8 +94,12 @@ def _heading(span: list[TableColumn]) -> str:
 
 
 def _size(columns: list[TableColumn]) -> str:
-    width = sum(min(_LONGEST_UNWRAPPED, max(map(len, [c.heading[:10], *c.cells]))) + 2 for c in columns)
-    return next((size for most, size in _SIZES if width <= most), _SMALLEST)
+    characters = 0.0
+    for span in spans(columns):
+        # A minus sign is wider than a digit, and a power of ten than its "e".
+        widths = (max((len(c) + c.count("-") / 2 + 2 * ("e-" in c) for c in own.cells), default=0) for own in span)
+        characters += max(len(span[0].heading), sum(min(_LONGEST_UNWRAPPED, width) for width in widths))
+    return next((size for digit, gap, size in _SIZES if characters * digit + len(columns) * gap <= _PAGE), _SMALLEST)
 
 
 def _tabular(columns: list[TableColumn], rules: tuple[int, ...]) -> Iterator[str]:

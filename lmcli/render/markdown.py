@@ -14,6 +14,11 @@ def _text(text: str) -> str:
     return _ACTIVE.sub(r"\\\g<0>", html.escape(text, quote=False))
 
 
+def _line(line: str) -> str:
+    """At the start of a line, a dash or a number could open a list."""
+    return re.sub(r"^\d+(?=[.)])|^(?=[-+=])", r"\g<0>\\", _text(in_prose(line)))
+
+
 def _blocks(table: Table) -> Iterator[str]:
     yield f"**{_text(table.caption)}**"
     if table.columns:
@@ -28,7 +33,7 @@ def _blocks(table: Table) -> Iterator[str]:
         ]
         yield "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
     if table.lines:
-        yield "  \n".join(_text(in_prose(line)) for line in table.lines)
+        yield "  \n".join(map(_line, table.lines))
 
 
 def render(tables: list[Table]) -> str:

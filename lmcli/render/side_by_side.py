@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from lmcli.errors import listed
 from lmcli.options import Output
 from lmcli.render import captions, terms
-from lmcli.render.columns import HEADINGS, bootstrapped, extra_keys
-from lmcli.render.table import Table, TableColumn, bootstrap_p_value, estimate, number, p_value, stars
+from lmcli.render.columns import HEADINGS, bootstrap_cells, extra_keys
+from lmcli.render.table import Table, TableColumn, estimate, number, p_value, stars
 from lmcli.reports import Record, result_name
 
 _Row = tuple[str, list[str]]
@@ -57,12 +57,13 @@ def _by_term(result: Record) -> dict[tuple[str, int], Record]:
     return found
 
 
-def _coefficient_cells(row: Record, output: Output, bootstrap: bool) -> list[str]:
+def _coefficient_cells(row: Record, output: Output, draws: int | None) -> list[str]:
     digits = output.digits
+    p, marks = bootstrap_cells(row, draws, output) if draws else ("", stars(row["p_value"], output.stars))
     cells = [
-        estimate(row["estimate"], digits) + stars(row["p_bootstrap" if bootstrap else "p_value"], output.stars),
+        estimate(row["estimate"], digits) + marks,
         f"({number(row['std_error'], digits)})",
-        *([f"[{bootstrap_p_value(row['p_bootstrap'], digits)}]"] if bootstrap else []),
+        *([f"[{p}]"] if draws else []),
         *(number(row[key], digits) for key in extra_keys(output)),
     ]
     return cells if row["estimate"] is not None else [cells[0]] + [""] * (len(cells) - 1)
@@ -74,7 +75,10 @@ def _coefficient_rows(results: list[Record], output: Output, bootstrap: bool) ->
     beneath = [""] * (1 + bootstrap) + [f"  {HEADINGS[key][0]}" for key in extra_keys(output)]
     blank = [""] * (1 + len(beneath))
     for key in dict.fromkeys(key for by_term in found for key in by_term if terms.kept(key[0], output)):
-        cells = [_coefficient_cells(by_term[key], output, bootstrap) if key in by_term else blank for by_term in found]
+        cells = [
+            _coefficient_cells(by_term[key], output, result["covariance"]["draws"]) if key in by_term else blank
+            for by_term, result in zip(found, results, strict=True)
+        ]
         names = [terms.label(key[0], output, factors), *beneath]
         yield from zip(names, map(list, zip(*cells, strict=True)), strict=True)
 
@@ -130,7 +134,7 @@ def table(results: list[Record], output: Output) -> Table:
             lines[index] += "".join(f"   {_STATISTICS[k]} {number(result['fit'][k], output.digits)}" for k in found)
         differing = "rows" if one_response else "responses"
         lines.append(f"The {differing} differ, so R² and AIC are not comparable between the models.")
-    bootstrap = any(bootstrapped(result["coefficients"]) for result in results)
+    bootstrap = any(result["covariance"]["draws"] for result in results)
     sections = [
         [] if one_response else [("Response", labels)],
         list(_coefficient_rows(results, output, bootstrap)),

@@ -111,11 +111,6 @@ def p_value(value: float | None, digits: int) -> str:
     return f"{value:.{digits - 1}e}" if value < 1e-4 else f"{value:.{digits - 1 - math.floor(math.log10(value))}f}"
 
 
-def bootstrap_p_value(value: float | None, digits: int) -> str:
-    """A share of the draws, which can be none of them."""
-    return "0" if value == 0 else p_value(value, digits)
-
-
 def share(value: float | None, digits: int) -> str:
     return MISSING if value is None else f"{value:.{max(2, digits - 1)}f}"
 

@@ -16,7 +16,8 @@ def tables(results: list[Record], output: Output) -> list[Table]:
         # The first model has none before it to be compared with.
         for column in columns[3:]:
             column.cells[0] = ""
-        return [Table("Nested models", columns, captions.rows(result), captions.errors(result))]
+        lines = [*captions.errors(result), *captions.unusual_stars(output)]
+        return [Table("Nested models", columns, captions.rows(result), lines)]
     *tested, residuals = result["anova"]
     terms.check_kept((row["term"] for row in tested), output)
     keys = ["df", "sum_sq", "mean_sq", "partial_eta_sq", "F", "p_value", "stars"]

@@ -2,8 +2,8 @@
 
 from lmcli.options import Output
 from lmcli.render import captions, side_by_side, terms
-from lmcli.render.columns import bootstrapped, columns_of, extra_keys, listing
-from lmcli.render.table import Table
+from lmcli.render.columns import bootstrap_cells, columns_of, extra_keys, listing
+from lmcli.render.table import Table, TableColumn
 from lmcli.reports import Record, result_name
 
 _ESTIMATE_KEYS = ["estimate", "std_error", "t", "p_value", "interval", "stars"]
@@ -19,22 +19,23 @@ def _requested(results: list[Record], output: Output, key: str, name: str, keys:
 
 def _summary(result: Record, output: Output) -> Table:
     rows = terms.shown(result["coefficients"], output, terms.levelled_factors(result) if output.label else ())
-    bootstrap = bootstrapped(rows)
-    keys = [*_ESTIMATE_KEYS[:-1], *["p_bootstrap"] * bootstrap, "stars", *extra_keys(output)]
+    columns = listing("", "term", rows, [*_ESTIMATE_KEYS, *extra_keys(output)], output) if rows else []
+    if (draws := result["covariance"]["draws"]) and rows:
+        cells, marks = map(list, zip(*(bootstrap_cells(row, draws, output) for row in rows), strict=True))
+        place = [column.kind for column in columns].index("stars")
+        columns[place : place + 1] = TableColumn("Boot. p", cells, "p"), TableColumn("", marks, "stars")
     hidden = len(result["coefficients"]) - len(rows)
     lines = [
         *captions.fit_statistics(result, output.digits),
         *captions.instruments(result, output),
         *captions.errors(result),
-        *(["Boot. p is from the wild cluster bootstrap, and the stars follow it"] if bootstrap else []),
+        *([f"Boot. p and the stars are from {draws:,} draws of the wild cluster bootstrap"] if draws else []),
         *captions.absorbed(result, output),
         *captions.baselines([result], output),
         *([f"Not shown: {hidden:,} of {len(result['coefficients']):,} coefficients"] if hidden else []),
         *captions.unusual_stars(output),
     ]
-    return Table(
-        result_name(result), listing("", "term", rows, keys, output) if rows else [], captions.rows(result), lines
-    )
+    return Table(result_name(result), columns, captions.rows(result), lines)
 
 
 def _models(results: list[Record], output: Output) -> list[Table]:
