@@ -21,9 +21,11 @@ _NO_CHECKS = Checking()
 
 def model_record(model: Estimate, content: Record, notes: Sequence[Note]) -> Record:
     """A command's own keys, between those that every result has."""
+    effects = model.blocks.effects
     return {
         "formula": model.design.formula.text,
         **content,
+        "absorbed": [{"term": term, "levels": count} for term, count in effects.levels.items()] if effects else [],
         "rows": model.sample.counts.record(),
         "intercept": model.design.intercept,
         "weights": model.sample.selector.weights_text,

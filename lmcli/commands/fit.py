@@ -26,12 +26,12 @@ from lmcli.options import Output
 from lmcli.render.destination import Destination
 from lmcli.reports import INSTRUMENT_KEYS, Report, note_records
 from lmcli.sample.plan import Plan
+lazy from lmcli.commands.effects_file import effects_file, effects_table
 lazy from lmcli.commands.model import Model
 lazy from lmcli.commands.predict import PredictKeywords
 lazy from lmcli.commands.score import ScoreKeywords
 lazy from lmcli.estimators.group_predictors import Saved
 lazy from lmcli.estimators.saved import dumps
-lazy from lmcli.render.effects import effects_file
 lazy from lmcli.render.notes import left_out_of_csv
 
 
@@ -65,6 +65,11 @@ class FitResult(Result):
     @property
     def model(self) -> Model:
         return Model(self.saved)
+
+    @property
+    def effects(self) -> Any:
+        """The absorbed effects, as a pyarrow Table of `term, level, estimate`."""
+        return effects_table(self.saved)
 
     def predict(self, data: Data | None = None, **options: Unpack[PredictKeywords]) -> Any:
         """The rows of `data`, or those of `at`, with their predictions, as a pyarrow Table."""
@@ -100,9 +105,9 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
     refuse(save and len(formulas) > 1, "--save keeps one formula's model, so it cannot go with several formulas.")
     keep_model = bool(save) or options.get("keep_model") is not False
     effects = arguments.file("effects")
-    refuse(effects and several, "--effects lists one model's effects, so it cannot go with --by or several formulas.")
+    refuse(effects and len(formulas) > 1, "--effects lists one formula's effects, so it cannot go with several.")
     tests, functions = arguments.texts("test"), arguments.texts("estimate")
-    request = Request(specification.errors, output.level, tests, keep_model, bool(effects), functions)
+    request = Request(specification.errors, output.level, tests, keep_model or bool(effects), functions)
     fitted: list[Fitted] = []
 
     def models(runner: Runner, plan: Plan) -> list[Fitted]:
@@ -119,8 +124,8 @@ def fit(data: Data, *formulas: str, **options: Unpack[FitKeywords]) -> FitResult
                 model.record["notes"] += note_records(left_out_of_csv(model.record, output.digits))
         if saving:
             saving.write(dumps(saved_model(fitted, several)))
-        if listing and fitted[0].effects:
-            listing.write(effects_file(fitted[0].effects.table(), listing.name))
+        if listing:
+            listing.write(effects_file(effects_table(saved_model(fitted, several)), listing.name))
         return Report("fit", [model.record for model in fitted], several)
 
     keys = (*fit_keys(any("|" in formula for formula in formulas)), *INSTRUMENT_KEYS)

@@ -14,7 +14,6 @@ from lmcli.inference.residuals import quartiles_if_small
 from lmcli.options import StandardErrors
 from lmcli.reports import FIT_KEYS, INSTRUMENT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
 from lmcli.sample.rows import Counts
-lazy from lmcli.estimators.level_effects import LevelEffects
 lazy from lmcli.estimators.predictor import Predictor
 lazy from lmcli.inference import delta, hypotheses, instruments
 
@@ -24,7 +23,6 @@ class Fitted(NamedTuple):
     predictor: Predictor | None = None
     # Among several models, a hypothesis is tested in those that have its coefficients. These were not.
     untested: Sequence[tuple[str, LmfitError]] = ()
-    effects: LevelEffects | None = None
 
 
 def fit_keys(absorbing: bool) -> tuple[str, ...]:
@@ -50,14 +48,13 @@ class Request:
     level: float
     tests: Sequence[str] = ()
     predictor: bool = False
-    effects: bool = False
     estimates: Sequence[str] = ()
 
     def fitted(self, model: Estimate) -> Fitted:
         return self.fitted_with(model, *covariance_of(model, self.errors))
 
     def fitted_with(self, model: Estimate, covariance: Covariance, notes: list[Note]) -> Fitted:
-        statistics, effects = summary.fit_statistics(model, covariance), model.blocks.effects
+        statistics = summary.fit_statistics(model, covariance)
         names, fit = model.design.names, model.fit
         tests, untested = _each(self.tests, lambda text: hypotheses.wald_test(text, names, fit, covariance))
         estimates, left = _each(self.estimates, lambda text: delta.estimate(text, names, fit, covariance, self.level))
@@ -78,15 +75,13 @@ class Request:
             "residuals": quartiles_if_small(model),
             "covariance": summary.covariance_record(covariance),
             "baselines": model.design.baselines,
-            "absorbed": [{"term": term, "levels": count} for term, count in effects.levels.items()] if effects else [],
             "instruments": diagnostics,
             "tests": tests,
             "estimates": estimates,
         }
         notes = [*summary.fit_notes(model), *notes, *weak, *summary.singular_note(covariance, walds)]
-        predictor = Predictor.of(model, covariance) if self.predictor and not effects else None
-        levels = LevelEffects.of(model) if self.effects and effects else None
-        return Fitted(model_record(model, content, notes), predictor, untested, levels)
+        predictor = Predictor.of(model, covariance) if self.predictor else None
+        return Fitted(model_record(model, content, notes), predictor, untested)
 
     def unfitted(self, formula: Formula, weights: str | None, counts: Counts, error: Unfittable) -> Fitted:
         """For a group whose rows are too few or too alike."""

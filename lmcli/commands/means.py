@@ -1,6 +1,5 @@
 """lmfit means"""
 
-from collections.abc import Sequence
 from typing import Unpack
 
 from lmcli.commands.arguments import Arguments, refuse
@@ -8,13 +7,13 @@ from lmcli.commands.deliver import deliver, model_record
 from lmcli.commands.keywords import Data, ErrorKeywords, LevelKeywords, ModelKeywords, TableKeywords, Texts
 from lmcli.commands.results import Result
 from lmcli.commands.session import with_estimates
+from lmcli.estimators.average_effects import with_average_effects
 from lmcli.estimators.estimate import Estimate
 from lmcli.inference import summary
 from lmcli.inference.covariances import covariance_of
 from lmcli.inference.means import marginal_means
-from lmcli.linalg.covariance import Covariance
-from lmcli.options import ADJUSTMENTS, Comparing
-from lmcli.reports import Note, Record, Report
+from lmcli.options import ADJUSTMENTS, Comparing, StandardErrors
+from lmcli.reports import Record, Report
 
 
 class MeansKeywords(ModelKeywords, ErrorKeywords, TableKeywords, LevelKeywords, total=False):
@@ -36,13 +35,12 @@ def _comparing(arguments: Arguments) -> Comparing:
     return Comparing(of or "", within, control[0] if control else None, adjust, slope, arguments.texts("at"))
 
 
-def means_record(
-    model: Estimate, covariance: Covariance, notes: Sequence[Note], asked: Comparing, level: float
-) -> Record:
-    """`notes` are those of the covariance."""
-    content, more = marginal_means(model, covariance, asked, level)
+def _record(model: Estimate, errors: StandardErrors, asked: Comparing, level: float) -> Record:
+    averaged = with_average_effects(model)
+    covariance, notes = covariance_of(averaged, errors)
+    content, more = marginal_means(averaged, covariance, asked, level)
     content["covariance"] = summary.covariance_record(covariance)
-    return model_record(model, content, [*more, *notes])
+    return model_record(model, content, [*more, *averaged.notes, *notes])
 
 
 def means(data: Data, formula: str, **options: Unpack[MeansKeywords]) -> Result:
@@ -53,6 +51,6 @@ def means(data: Data, formula: str, **options: Unpack[MeansKeywords]) -> Result:
 
     def result(models: list[Estimate]) -> Record:
         (model,) = models
-        return means_record(model, *covariance_of(model, specification.errors), asked, output.level)
+        return _record(model, specification.errors, asked, output.level)
 
     return deliver(lambda _: Report("means", [with_estimates(given, specification, result, measure=True)]), output)

@@ -17,13 +17,14 @@ from lmcli.diagnostics.coefficient_panels import Coefficients, coefficient_figur
 from lmcli.diagnostics.effect_panels import EffectPlots
 from lmcli.diagnostics.effects import chosen_effect, chosen_values
 from lmcli.errors import LmfitError, listed
+from lmcli.estimators.average_effects import with_average_effects
 from lmcli.estimators.estimate import Estimate
 from lmcli.figure import MOST_SERIES, Figure
 from lmcli.inference import summary
 from lmcli.inference.covariances import covariance_of
 from lmcli.inference.grid import Grid
 from lmcli.linalg.covariance import Covariance
-from lmcli.options import PANELS, PLOT_FORMATS, Output
+from lmcli.options import PANELS, PLOT_FORMATS, Output, StandardErrors
 from lmcli.render import captions, terms
 from lmcli.render.destination import Destination
 from lmcli.render.screen import Screen
@@ -121,6 +122,12 @@ def coefficients(
     return coefficient_figure(found, output.level, partial(terms.label, output=output, factors=factors))
 
 
+def grid_of(model: Estimate, covariance: Covariance, errors: StandardErrors) -> tuple[Grid, Covariance]:
+    """With absorbed effects, the level of a curve needs a covariance that includes their average."""
+    averaged = with_average_effects(model)
+    return Grid(averaged), covariance_of(averaged, errors)[0] if model.blocks.effects else covariance
+
+
 def _errors_caption(covariances: Sequence[Covariance]) -> str:
     kinds = dict.fromkeys(captions.error_kind(summary.covariance_record(each)) for each in covariances)
     return "" if list(kinds) == ["classical"] else f"Standard errors: {', '.join(kinds)}."
@@ -149,10 +156,10 @@ def plot(data: Data, *formulas: str, **options: Unpack[PlotKeywords]) -> Plot:
             if name == "coefficients":
                 parts.append(coefficients(models, covariances, output))
             elif name == "fit":
-                grid = Grid(models[0])
+                grid, covariance = grid_of(models[0], covariances[0], specification.errors)
                 effect = chosen_effect(grid, arguments.text("of"), arguments.text("within"))
                 at, label = chosen_values(grid, effect, arguments.texts("at")), partial(terms.label, output=output)
-                parts += EffectPlots(grid, covariances[0], output.level, label, at).figures([effect])
+                parts += EffectPlots(grid, covariance, output.level, label, at).figures([effect])
             elif name == diagnostic[0]:
                 parts.append(residual_panels.residual_figure(models[0], diagnostic))
         title = captions.models([model.design.formula.text for model in models])

@@ -14,7 +14,7 @@ from lmcli.commands.arguments import Arguments, flag
 from lmcli.commands.diagnose import diagnosis_record
 from lmcli.commands.fit_records import Request
 from lmcli.commands.keywords import Data, ErrorKeywords, LevelKeywords, ModelKeywords, Path, Texts
-from lmcli.commands.plot import coefficients
+from lmcli.commands.plot import coefficients, grid_of
 from lmcli.commands.session import with_estimates
 from lmcli.diagnostics import residual_panels
 from lmcli.diagnostics.coefficient_panels import MOST_INTERVALS
@@ -93,9 +93,9 @@ def _curves(grid: Grid, shown: Sequence[Term], covariance: Covariance, output: O
     return found
 
 
-def _effects(model: Estimate, covariance: Covariance, output: Output) -> list[Figure | str]:
+def _effects(model: Estimate, covariance: Covariance, errors: StandardErrors, output: Output) -> list[Figure | str]:
     """Of the terms that --keep and --drop leave in the table."""
-    design, grid = model.design, Grid(model)
+    design, (grid, with_level) = model.design, grid_of(model, covariance, errors)
     aliased = {design.names[column] for column in model.fit.aliased}
     as_curves, as_coefficients = [], list[str]()
     for term, span in zip(design.terms, design.spans, strict=True):
@@ -104,7 +104,7 @@ def _effects(model: Estimate, covariance: Covariance, output: Output) -> list[Fi
             as_coefficients += names
         elif names:
             as_curves.append(term)
-    curves = _or_reason(partial(_curves, grid, as_curves, covariance, output))
+    curves = _or_reason(partial(_curves, grid, as_curves, with_level, output))
     found: list[Figure | str] = (
         [coefficients([model], [covariance], output, as_coefficients)] if as_coefficients else []
     )
@@ -128,7 +128,7 @@ def _chapter(model: Estimate, errors: StandardErrors, output: Output) -> Chapter
     fit = Request(errors, output.level).fitted_with(model, covariance, notes).record
     fit, hidden = (fit, []) if output.keep else _without_long_terms(fit, model)
     anova = _or_reason(lambda: anova_record(model, covariance, [], 2))
-    found = _effects(model, covariance, output)
+    found = _effects(model, covariance, errors, output)
     narrow = sum(isinstance(each, Figure) for each in found) > 1
     effects = [each if isinstance(each, str) else _picture(each, narrow) for each in found]
     if model.fit.exact or not model.fit.df_residual:

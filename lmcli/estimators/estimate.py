@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from lmcli.arrays import Floats
+from lmcli.arrays import Floats, Integers
 from lmcli.engine.runner import SMALL_ROWS
 from lmcli.engine.summaries import Summary, total
 from lmcli.formula.design import Design
@@ -88,6 +88,11 @@ class Estimate:
     def block_fit(self) -> Fit:
         """The fit, with a `transform` that applies to the blocks. They may hold more columns than the design has."""
         return self.fit
+
+    @property
+    def block_columns(self) -> Integers:
+        """Where the design's columns and then the response are in a block."""
+        return np.arange(self.fit.width + 1)
 
     @property
     def within_norm(self) -> float:

@@ -1,11 +1,10 @@
 """The estimated effect of each absorbed level: to list, to save, and to look up for new rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +12,9 @@ import pyarrow.compute as pc
 
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.errors import ROW, RowError, listed, quoted
+from lmcli.estimators.absorb import Effects
 from lmcli.estimators.estimate import Estimate
-from lmcli.formula.terms import AbsorbedTerm, Formula, term_label
+from lmcli.formula.terms import AbsorbedTerm, term_label
 from lmcli.linalg.block import Block
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.fit import Fit
@@ -94,13 +94,17 @@ class LevelEffects:
     aliased_move: Floats
 
     @classmethod
-    def of(cls, model: Estimate) -> LevelEffects:
-        fit, effects = model.block_fit, model.blocks.effects
-        assert effects
+    def deferred(cls, model: Estimate) -> Callable[[], LevelEffects]:
+        """Most fits never ask for them. This holds on to none of the rows' values."""
+        assert model.blocks.effects
+        return cache(partial(cls._of, model.blocks.effects, model.fit, model.block_columns))
+
+    @classmethod
+    def _of(cls, effects: Effects, fit: Fit, columns: Integers) -> LevelEffects:
         factors = effects.factors
 
         def as_written(weights: Floats) -> list[Floats]:
-            found = effects.of_combination(weights)
+            found = effects.of_combination(np.bincount(columns, weights))
             return [factor.basis.as_written(own) for factor, own in zip(factors, found, strict=True)]
 
         levels = [tuple(map(_texts, coded.levels)) for coded in effects.terms]
@@ -158,51 +162,3 @@ class LevelEffects:
             moved += sum(own.at(own.aliased_move, rows, codes) for own, codes in coded)
             added[np.abs(moved) > UNMOVED] = np.nan
         return added
-
-    def record(self) -> dict[str, Any]:
-        """For the model file. Moves that are all zero are null."""
-
-        def move(values: Floats) -> Any:
-            return values.tolist() if values.any() else None
-
-        terms = [
-            {
-                "term": own.term.label,
-                "levels": [names.to_pylist() for names in own.levels],
-                "estimates": own.estimates.tolist(),
-                "move": move(own.move),
-                "aliased_move": move(own.aliased_move),
-            }
-            for own in self.terms
-        ]
-        return {"terms": terms, "aliased_move": move(self.aliased_move)}
-
-    @classmethod
-    def read(cls, content: Any, formula: Formula, width: int) -> LevelEffects:
-        """Raises ValueError, in words for the user, if the `record` is damaged."""
-        if [stored["term"] for stored in content["terms"]] != [term.label for term in formula.absorbed]:
-            raise ValueError("its absorbed effects do not match its formula")
-        terms = []
-        for term, stored in zip(formula.absorbed, content["terms"], strict=True):
-            levels = stored["levels"]
-            lists = len(levels) == len(term.factors) and all(isinstance(names, list) for names in levels)
-            if not lists or {type(name) for names in levels for name in names} != {str}:
-                raise ValueError(f"the levels of {term.label} are not lists of text")
-            shape = 1 + len(term.slopes), len(levels[0])
-            if any(len(names) != shape[1] for names in levels) or len({*zip(*levels, strict=True)}) != shape[1]:
-                raise ValueError(f"the levels of {term.label} repeat or are incomplete")
-            names = tuple(pa.array(own, pa.string()) for own in levels)
-            moves = (_move(stored[key], shape) for key in ("move", "aliased_move"))
-            terms.append(TermEffects(term, names, _numbers(stored["estimates"], shape), *moves))
-        return cls(tuple(terms), _move(content["aliased_move"], (width,)))
-
-
-def _numbers(stored: Any, shape: tuple[int, ...]) -> Floats:
-    cells = np.array(stored, dtype=object)
-    if cells.shape != shape or not set(map(type, cells.flat)) <= {int, float}:
-        raise ValueError("its absorbed effects are not one number for each level")
-    return cells.astype(float)
-
-
-def _move(stored: Any, shape: tuple[int, ...]) -> Floats:
-    return np.zeros(shape) if stored is None else _numbers(stored, shape)

@@ -104,6 +104,8 @@ class NewRows:
         """What takes long is worked out here, once, and not by each worker that comes to need it."""
         if isinstance(self.model, GroupPredictors):
             self.model.prepare()
+        elif self.model.effects:
+            self.model.effects()
         elif self.errors and not self.model.lacks_errors:
             _ = self.model.std_errors
 

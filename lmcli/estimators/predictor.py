@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ from lmcli.readers.cells.formats import Remembered
 from lmcli.readers.frame import Frame, Kind
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
+lazy from lmcli.estimators.level_effects import LevelEffects
 lazy from lmcli.estimators.predictions import Cautions, Predictions, outside
 lazy from lmcli.linalg.estimable import orthogonal_rows
 lazy from lmcli.linalg.row_lengths import RowLengths
@@ -120,10 +121,12 @@ class Predictor:
     ranges: dict[str, tuple[float, float]]
     # Deferred, because a root of a wide covariance is slow, and most fits never predict.
     solution: Callable[[], Coefficients]
+    effects: Callable[[], LevelEffects] | None = None
 
     @classmethod
     def of(cls, model: Estimate, covariance: Covariance) -> Predictor:
-        return cls._of(model.sample, model.design, partial(Coefficients.of, model.fit, covariance))
+        predictor = cls._of(model.sample, model.design, partial(Coefficients.of, model.fit, covariance))
+        return replace(predictor, effects=LevelEffects.deferred(model)) if model.blocks.effects else predictor
 
     @classmethod
     def without_errors(cls, sample: Sample, design: Design, estimates: Floats) -> Predictor:
@@ -159,6 +162,8 @@ class Predictor:
     @property
     def lacks_errors(self) -> str | None:
         """Why its predictions have no standard errors, if they have none."""
+        if self.effects:
+            return "the model does not keep the covariance of its absorbed effects"
         return None if self.coefficients.se else "the model has no covariance"
 
     def known(self, rows: Rows, skip_unseen: bool) -> tuple[Rows, Counter[str]]:
@@ -174,7 +179,10 @@ class Predictor:
                     raise unseen_level(label, level, coding.levels or (), int(rows.positions[row]))
                 unseen[label] = int(new.sum())
                 keep &= ~new
-        return rows.where(keep), unseen
+        if not self.effects:
+            return rows.where(keep), unseen
+        rows, absorbed = self.effects().known(rows.where(keep), skip_unseen)
+        return rows, unseen + absorbed
 
     def predict(self, rows: Rows, errors: bool) -> tuple[Predictions, Cautions]:
         """For rows that are `known`. Their standard errors are NaN unless `errors` are asked for."""
@@ -182,7 +190,10 @@ class Predictor:
         block = self.encoder.block(rows.values, rows.size, None, found.precise)
         estimates = self._for_blocks.at((slice(None), slice(-1, None)))
         mean = block.times(estimates, found.precise)[:, 0] + self.encoder.offset(rows.values)
-        mean[~orthogonal_rows(block, found.null_space)] = np.nan
+        if self.effects:
+            mean += self.effects().predict(rows, block)
+        else:
+            mean[~orthogonal_rows(block, found.null_space)] = np.nan
         std_error = self.std_errors(block) if errors and not self.lacks_errors else np.full(rows.size, np.nan)
         if errors:
             std_error[np.isnan(mean) | ~orthogonal_rows(block, found.undefined) | np.isnan(found.sigma)] = np.nan
@@ -195,9 +206,10 @@ class Predictor:
         frame = lags.held_constant(frame, nodes)
         scope = Evaluator(frame, self.state, found.precise)
         values = {node.label: scope.column(node) for node in nodes}
+        groups = {node.label: scope.factor(node).labels for node in absorbed_factors(self.design.formula)}
         numbers = (value.values for value in values.values() if isinstance(value, Numeric))
         usable = np.isfinite(np.column_stack([np.zeros(frame.size), *numbers])).all(axis=1)
-        rows, _ = self.known(Rows(frame, frame.size, values, {}).where(usable), skip_unseen=True)
+        rows, _ = self.known(Rows(frame, frame.size, values, groups).where(usable), skip_unseen=True)
         mean, std_error = np.full((2, frame.size), np.nan)
         for piece in rows.slices(self.encoder.dense_width):
             (mean[piece.positions], std_error[piece.positions], _, _), _ = self.predict(piece, errors=True)

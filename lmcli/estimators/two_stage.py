@@ -49,6 +49,11 @@ class _Restated(Estimate):
         return replace(self.fit, transform=transform, lengths=self.joint.lengths)
 
     @property
+    def block_columns(self) -> Integers:
+        assert self.places is not None
+        return self.places
+
+    @property
     def centred_lengths(self) -> Floats:
         effects = self.blocks.effects
         lengths = effects.centred_lengths if effects else _lengths(self.joint, _coordinates(self.joint))

@@ -132,17 +132,21 @@ def anova_table(model: Estimate, covariance: Covariance, kind: int) -> tuple[lis
 
 def _refuse_unnested(first: Estimate, second: Estimate) -> None:
     """Judged by the columns' span, so that `x` is nested in `poly(x, 2)`."""
-    small, large = sorted((first, second), key=lambda model: model.fit.rank)
+    small, large = sorted((first, second), key=lambda model: model.fit.rank + model.fit.absorbed_df)
     a, b = small.design, large.design
     offsets = {node.label: node for node in a.formula.offsets}.items() ^ {n.label: n for n in b.formula.offsets}.items()
     shared = {node.label for node in a.formula.offsets} & {node.label for node in b.formula.offsets}
     known = {(term.label, term.width) for term in b.terms}
     extra = [term for term in a.terms if (term.label, term.width) not in known]
     extra += [Term((Coding(node),)) for label, node in offsets if label not in shared]
-    if not extra and b.intercept >= a.intercept:
+    effects = small.blocks.effects
+    theirs = {term.label for term in b.formula.absorbed}
+    absorbed = [coded for coded in effects.terms if coded.term.label not in theirs] if effects else []
+    intercept = (a.intercept or b.intercept) and not b.formula.absorbed
+    if not extra and not absorbed and intercept == b.intercept:
         return
-    joint = replace(b, terms=(*b.terms, *extra), intercept=a.intercept or b.intercept)
-    if rank_of(large, joint) > large.fit.rank:
+    joint = replace(b, terms=(*b.terms, *extra), intercept=intercept)
+    if rank_of(large, joint, absorbed) > large.fit.rank:
         raise LmfitError(
             f"{a.formula.text} is not nested in {b.formula.text}, so an F test cannot compare them. "
             "Compare their AIC instead, with lmfit fit.",

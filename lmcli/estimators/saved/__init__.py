@@ -13,7 +13,7 @@ from typing import Any, get_args
 from lmcli.errors import LmfitError
 from lmcli.estimators.group_predictors import GroupPredictors, Saved, by_of, first_of
 from lmcli.estimators.new_rows import saved_kinds
-from lmcli.estimators.predictor import Coefficients, Inputs, Predictor
+from lmcli.estimators.predictor import Inputs, Predictor
 from lmcli.estimators.saved.coefficients import coefficients_record, read_coefficients
 from lmcli.estimators.saved.design import calls_of, design_record, read_design
 from lmcli.estimators.saved.values import Damage, Line, as_text, number, texts, typed
@@ -26,6 +26,7 @@ from lmcli.formula.tree import written_name
 from lmcli.readers.cells.formats import Remembered, is_remembered
 from lmcli.readers.frame import Kind
 from lmcli.reports import Record
+lazy from lmcli.estimators.saved.effects import effects_record, read_effects
 lazy from lmcli.sample.time.order import TimeOrder
 
 FORMAT, VERSION = "lmfit-model", 2
@@ -61,10 +62,11 @@ def _equation_record(predictor: Predictor, calls: list[str]) -> Record:
         "columns": {name: {"min": low, "max": high} for name, (low, high) in predictor.ranges.items()},
         **design_record(predictor.design, predictor.state, calls),
         **coefficients_record(predictor.coefficients, predictor.design.names),
+        "absorbed": predictor.effects and effects_record(predictor.effects()),
     }
 
 
-def _given(found: Coefficients) -> Coefficients:
+def _given[T](found: T) -> T:
     return found
 
 
@@ -89,7 +91,9 @@ class _EquationReader:
             for name, column in content["columns"].items()
             if name in self._numeric and "min" in column
         }
-        return Predictor(design, state, self.inputs, ranges, partial(_given, read_coefficients(content, design.names)))
+        solution = partial(_given, read_coefficients(content, design.names))
+        effects = partial(_given, read_effects(content["absorbed"], design)) if self.formula.absorbed else None
+        return Predictor(design, state, self.inputs, ranges, solution, effects)
 
 
 def dumps(model: Saved) -> bytes:

@@ -29,6 +29,7 @@ def tables(results: list[Record], output: Output) -> list[Table]:
     lines = [
         f"Type {result['type']} sums of squares: {meaning[result['type'] - 1]}",
         *captions.errors(result),
+        *captions.absorbed(result, output),
         *captions.unusual_stars(output),
     ]
     return [Table(result["formula"], columns, captions.rows(result), lines)]

@@ -77,7 +77,8 @@ def _means(result: Record, rows: list[Record], output: Output) -> Table:
         columns.append(TableColumn("Group", [row["letters"] or "" for row in rows], "text"))
         scope = f"Within each {_name(result['within'], output)}, levels" if result["within"] else "Levels"
         lines.append(f"{scope} that share no letter differ at p < {1 - output.level:.6g}")
-    return _table(result["formula"], result, rows, columns, output, [*lines, *captions.errors(result)])
+    lines += [*captions.errors(result), *captions.absorbed(result, output)]
+    return _table(result["formula"], result, rows, columns, output, lines)
 
 
 def _pairs(result: Record, rows: list[Record], output: Output) -> Iterator[Table]:
