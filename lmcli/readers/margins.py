@@ -23,7 +23,7 @@ _UNIT = (
 _HEADING = r"(?i)(?:data )?(?:sources?|notes?|footnotes?|quellen?|fuentes?|fontes?|legend)\s*\d*\s*:|©"
 _NOTE = (
     rf"{_HEADING}|```|~~~|[*†‡]+ ?\w|#(?: |[a-z]+ )|\(?\d[\d,]* (?:rows?|records?)\b|(?:completion )?time: "
-    r"|[\[(]?\w[\])] [^\W\d]+ "
+    r"|[\[(]?\w[\])] [^\W\d]+ |[\w .]+: \S|https?://|www\.|(?:(?:grand )?total|(?:row )?count|rows):? \W?\d|end$"
 )
 
 
@@ -60,6 +60,8 @@ def _holds_units(row: Row, below: Sequence[Row], na: Sequence[str]) -> bool:
     if not any(re.search(r"[^\W\d]|[%°$€£]", cell) and cell not in column.cells for cell, column in units):
         return False
     if any(cell == "1" for cell, _ in cells) and len(units) < 2:
+        return False
+    if any(not column.numeric and re.search(r"\w\w", cell) and cell in column.cells for cell, column in cells):
         return False
     # A row of data has a name in it too, but seldom several different words where numbers belong.
     named = any(not column.numeric and re.search(r"\w", cell) and cell[0] not in "([" for cell, column in cells)

@@ -6,6 +6,7 @@ prove a guess wrong, `Reread` carries a better scan up to the command, which sta
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -124,7 +125,8 @@ class Scan:
         used = source.locate(self.decoder.needs, 0, source.first.header)[0].values()
         columns = [*range(min(_EVIDENCE_COLUMNS, len(source.first.header.names))), *islice(used, _EVIDENCE_COLUMNS)]
         reading = replace(source.reading, decimal=source.reading.decimal or ",."[not source.first.continental])
-        totals = audit(lenient._each(lambda part: part.cells()), known, sorted(set(columns)), reading, self.where)
+        tables = partial(lenient._each, lambda part: part.cells(), every_column=True)
+        totals = audit(tables, known, sorted(set(columns)), reading, self.where)
         return replace(self, decoder=replace(self.decoder, totals=totals))
 
     def revised(self, surprise: FormatMismatch | UnjudgedLabel) -> Reread:
@@ -152,6 +154,10 @@ class Scan:
         needs, formats = self.decoder.needs, self.decoder.formats
         tested = self.where if "is.na" in self.where else ()
         survey.refuse_namibia([name for name, need in needs.items() if not need.kind and name not in tested])
+        fitting = not any(need.kind for need in needs.values())
+        seen_to = any(name in ("row_number", "is.na") or self.kinds.get(name) == "text" for name in self.where)
+        if survey.ends and fitting and not seen_to and self.source.reading.totals != "keep":
+            survey.ends.refuse_total()
         units = (
             Note("unit", f"Column {name} is read as numbers in {format.unit}{_EXAMPLES.get(format.unit, '')}.")
             for name, format in formats.items()
@@ -160,10 +166,11 @@ class Scan:
         values = *survey.century_notes(formats), *survey.suspect_code_notes(self.kinds, needs.keys() - self.where)
         return (*self.source.notes, *survey.notes, *self.decoder.totals.notes, *self.notes, *units, *values)
 
-    def _each(self, read: Callable[[Part], Arrow | None]) -> Iterator[tuple[str, Arrow]]:
-        """Cells of the text files, block by block, each with its file."""
+    def _each(self, read: Callable[[Part], Arrow | None], every_column: bool = False) -> Iterator[tuple[str, Arrow]]:
+        """Cells block by block, each with its file."""
         file, before = "", 0
-        for part in self.parts():
+        parts = self.parts(every_column)
+        for part in (*whole.pieces() for whole in parts) if every_column else parts:
             file, before = part.file, before if part.file == file else 0
             try:
                 cells = read(part)

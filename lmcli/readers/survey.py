@@ -11,6 +11,7 @@ from lmcli.readers.extremes import Extremes
 from lmcli.readers.frame import Frame, Kind, Labels
 from lmcli.readers.labels import r_number
 from lmcli.readers.part import Part
+from lmcli.readers.totals.unlabelled import EndRows
 from lmcli.reports import Note
 
 
@@ -28,6 +29,7 @@ class Survey:
     codes: dict[str, frozenset[str] | None] = field(default_factory=dict)
     # The text columns in which `NA` was taken as missing.
     assumed_na: frozenset[str] = frozenset()
+    ends: EndRows | None = None
 
     @classmethod
     def of(cls, part: Part, frame: Frame) -> Survey:
@@ -37,6 +39,7 @@ class Survey:
             {name: Extremes.of(column.values) for name, column in columns if column.values is not None},
             {name: _country_codes(c.labels) for name, c in columns if c.kind == "text" and c.labels is not None},
             frozenset(name for name, column in columns if column.assumed_na),
+            EndRows.of(frame),
         )
 
     def merge(self, later: Survey) -> Survey:
@@ -46,7 +49,8 @@ class Survey:
             for name, found in later.codes.items()
         }
         notes = tuple(dict.fromkeys(self.notes + later.notes))
-        return Survey(notes, self.extremes | extremes, self.codes | codes, self.assumed_na | later.assumed_na)
+        ends = self.ends.merge(later.ends) if self.ends and later.ends else self.ends or later.ends
+        return Survey(notes, self.extremes | extremes, self.codes | codes, self.assumed_na | later.assumed_na, ends)
 
     def refuse_namibia(self, names: Collection[str]) -> None:
         for name in sorted(self.assumed_na.intersection(names)):

@@ -24,6 +24,6 @@ def table_end(start: bytes, data: bytes, dialect: Dialect, na: tuple[str, ...]) 
     first = (dialect.fields(row) for row in records.rows_of(start, separators)[: 2 * _FIRST_ROWS].to_pylist())
     count = margins.note_rows([row for row in first if row], [dialect.fields(row) for row in rows], na)
     notes = b"".join(rows[len(rows) - count :])
-    # A quote that is never closed makes many rows look like one line of text.
-    swallowed = records.stray_quote(notes, separators) is not None and records.count_lines(notes.strip()) >= count
+    # A quote that is never closed makes many rows, or a cut one, look like a line of text.
+    swallowed = records.stray_quote(notes, separators) is not None
     return len(data) if swallowed else len(data) - len(notes)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lmcli.errors import ROW, RowError
 from lmcli.readers.cells.numbers import Number
@@ -75,18 +76,24 @@ class CsvPart(Part):
     def _without_totals(self, data: bytes) -> bytes:
         """Only the rows that have a word such as "total" in them are split into cells here."""
         totals, dialect = self.layout.decoder.totals, self.layout.dialect
-        if totals.keep_all or not len(places := word_places(data)):
+        if totals.keep_all or not (len(places := word_places(data)) or totals.has_others):
             return data
-        rows = records.rows_of(data, dialect.parsed_separator)
-        suspects = np.unique(np.searchsorted(offsets_of(rows), places, "right") - 1)
+        if totals.has_others:
+            rows = records.rows_of(self.layout.parser.without_blank_rows(data), dialect.parsed_separator)
+            suspects = np.flatnonzero(pc.match_substring_regex(rows, r"[^\r\n]"))
+        else:
+            rows = records.rows_of(data, dialect.parsed_separator)
+            suspects = np.unique(np.searchsorted(offsets_of(rows), places, "right") - 1)
         try:
             table = _table(dialect, bytes_of(rows.take(suspects))[1], last=True)
         except RowError:
             # The same fault stops the whole part, which knows the row's number.
             return data
+        if (is_data := totals.data_rows(dict(enumerate(table.columns)))) is None:
+            return data
         keep = np.ones(len(rows), dtype=bool)
-        keep[suspects] = ~totals.rows_left_out(table)
-        return data if keep.all() else bytes_of(rows.filter(keep))[1]
+        keep[suspects] = is_data
+        return bytes_of(rows.filter(keep))[1]
 
     def frame(self) -> Frame:
         data = self._text(tidy=self.layout.parser.expects_blank_rows)

@@ -42,18 +42,26 @@ class JsonPart(Part):
     # What the used keys are expected to hold, and what all keys do hold if the rows are to be written out.
     expected: dict[KeyPath, Any]
     types: dict[KeyPath, Any]
+    # The keys, by their positions, that may label a row as a total.
+    label_paths: dict[int, KeyPath]
     decoder: Decoder
     decimal: str
 
     def _as_texts(self, paths: Sequence[KeyPath]) -> tuple[int, dict[KeyPath, Arrow]]:
         return records.mixed_columns(self.data, dict.fromkeys(paths, pa.string()), self.decimal)
 
+    def _without_totals(self, rows: int, arrays: dict[KeyPath, Arrow]) -> tuple[int, dict[KeyPath, Arrow]]:
+        keep = self.decoder.totals.data_rows({position: arrays[path] for position, path in self.label_paths.items()})
+        if keep is None:
+            return rows, arrays
+        return int(keep.sum()), {path: array.filter(keep) for path, array in arrays.items()}
+
     def frame(self) -> Frame:
         found = records.typed_columns(self.data, self.expected)
         labelled = [path for name, path in self.paths.items() if self.decoder.needs[name].labels]
         if found is None or any(records.loses_digits(found[1][path]) for path in labelled):
             found = self._as_texts(list(self.expected))
-        rows, arrays = found
+        rows, arrays = self._without_totals(*found)
         columns = {name: self._column(name, arrays[path]) for name, path in self.paths.items()}
         return Frame(rows, columns | self.decoder.constant_columns(self.constants, rows))
 
@@ -64,10 +72,11 @@ class JsonPart(Part):
 
     def texts(self, name: str) -> Arrow | None:
         path = self.paths.get(name)
-        return path and _cells(self._as_texts([path])[1][path])
+        return path and _cells(self._without_totals(*self._as_texts([path, *self.label_paths.values()]))[1][path])
 
     def cells(self) -> Arrow:
-        _, arrays = records.typed_columns(self.data, self.types) or records.mixed_columns(self.data, self.types)
+        found = records.typed_columns(self.data, self.types) or records.mixed_columns(self.data, self.types)
+        _, arrays = self._without_totals(*found)
         return pa.table([arrays[path] for path in self.types], names=list(map(".".join, self.types)))
 
 
@@ -158,7 +167,10 @@ class JsonFile:
     def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:
         paths = self._paths(positions)
         _, arrays = records.mixed_columns(self._head, dict.fromkeys(paths.values(), pa.string()), self._decimal)
-        return {name: _cells(arrays[path]) for name, path in paths.items()}
+        keep = decoder.totals.data_rows({positions[name]: arrays[path] for name, path in paths.items()})
+        return {
+            name: _cells(arrays[path] if keep is None else arrays[path].filter(keep)) for name, path in paths.items()
+        }
 
     def _paths(self, positions: dict[str, int]) -> dict[str, KeyPath]:
         paths = list(self._types)
@@ -170,6 +182,10 @@ class JsonFile:
             path: pa.string() if self._types[path] == pa.string() else _TYPES.get(decoder.kinds[name], pa.string())
             for name, path in paths.items()
         }
+        texts = {position: path for position, (path, type) in enumerate(self._types.items()) if type == pa.string()}
+        searched = decoder.totals.searched(texts, positions.values(), self._origin.size)
+        label_paths = {position: texts[position] for position in searched}
+        expected |= dict.fromkeys(label_paths.values(), pa.string())
         types = self._all_types if every_column else {}
         for data, progress in self._blocks(PART_BYTES):
             yield JsonPart(
@@ -177,6 +193,7 @@ class JsonFile:
                 paths=paths,
                 expected=expected,
                 types=types,
+                label_paths=label_paths,
                 decoder=decoder,
                 decimal=self._decimal,
                 progress=progress,

@@ -4,19 +4,19 @@ It is made only when a label has been met. It keeps the labelled rows, and the r
 """
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Floats, Integers, Mask
 from lmcli.errors import LmfitError, counted, quoted
 from lmcli.options import Reading
 from lmcli.readers.cells.numbers import loose_numbers
 from lmcli.readers.frame import Arrow, one_array
-from lmcli.readers.totals.evidence import LabelledRows, moments
+from lmcli.readers.totals.evidence import LabelledRows, Pooled, moments
 from lmcli.readers.totals.labels import Label, Verdicts, labelled_rows
 from lmcli.reports import Note
 
@@ -24,6 +24,8 @@ from lmcli.reports import Note
 MOST_ROWS = 2000
 _PROOF = 1e-3
 
+# The parts of the input, each as its file and its cells.
+type Tables = Callable[[], Iterable[tuple[str, Arrow]]]
 type Verdict = Literal["summary", "data", "unsettled"]
 
 
@@ -38,15 +40,22 @@ class _Occurrences(NamedTuple):
 def _numbers(table: Arrow, positions: Sequence[int], decimal: str, na: tuple[str, ...]) -> Floats:
     values = np.full((len(table), len(positions)), np.nan, order="F")
     for place, position in enumerate(positions):
-        if position < table.num_columns and table.column(position).type == pa.binary():
-            cells = one_array(table.column(position))
+        cells = one_array(table.column(position)) if position < table.num_columns else pa.nulls(0)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
+            values[:, place] = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        elif cells.type in (pa.binary(), pa.string()):
+            cells = cells.cast(pa.binary()).fill_null(b"")
             if not np.isnan(loose_numbers(cells[:200], decimal, na)).all():
                 values[:, place] = loose_numbers(cells, decimal, na)
     return values
 
 
+def _labels(table: Arrow) -> dict[Label, Mask]:
+    return labelled_rows(dict(enumerate(table.columns)), others=True)
+
+
 def _gathered(
-    tables: Iterable[tuple[str, Arrow]], judged: Collection[Label], positions: Sequence[int], reading: Reading
+    tables: Tables, judged: Collection[Label], positions: Sequence[int], reading: Reading
 ) -> tuple[LabelledRows, dict[Label, _Occurrences], bool]:
     """Also says whether it saw the whole input."""
     blank = np.full(len(positions), np.nan)
@@ -55,21 +64,28 @@ def _gathered(
     above: list[Floats] = []
     found: dict[Label, _Occurrences] = {}
     ends, current, before, whole = [], None, 0, True
-    for file, table in tables:
+    for file, table in tables():
         if len(values) - len(ends) >= MOST_ROWS:
             whole = False
             break
         if file != current:
             ends.append(len(values))
             values, above, current, before = [*values, blank], [*above, sums], file, 0
-        labels = {label: rows for label, rows in labelled_rows(table).items() if label not in judged}
+        labels = {label: rows for label, rows in _labels(table).items() if label not in judged}
         rows = np.flatnonzero(np.logical_or.reduce([np.zeros(len(table), bool), *labels.values()]))
         numbers = _numbers(table, positions, reading.decimal or ".", reading.na)
         if len(rows) > MOST_ROWS:
             numbers, rows, whole = numbers[: rows[MOST_ROWS]], rows[:MOST_ROWS], False
         for label, has_label in labels.items():
             if len(own := np.flatnonzero(has_label[rows])):
-                text = table.column(label.position)[rows[own[0]]].as_py().decode(errors="replace").strip()
+                text = (
+                    table.column(label.position)
+                    .slice(rows[own[0]], 1)
+                    .cast(pa.binary())[0]
+                    .as_py()
+                    .decode(errors="replace")
+                    .strip()
+                )
                 first = _Occurrences([], text, f"row {before + rows[own[0]] + 1} of {file}")
                 found.setdefault(label, first).rows.extend(own + len(values))
         values += list(numbers[rows])
@@ -85,7 +101,43 @@ def _gathered(
     return LabelledRows(*everything, centre, np.array([*ends, len(values)]), lows, highs), found, whole
 
 
-def _verdict(label: Label, own: list[int], rows: LabelledRows, summaries: Integers) -> Verdict:
+def _add_up(
+    tables: Tables, pooled: dict[Label, Pooled], positions: Sequence[int], reading: Reading
+) -> dict[Label, Pooled]:
+    """Sum again over the whole input, for labels that have too many rows to keep."""
+    centre = np.zeros(len(positions))
+    sums = {label: np.zeros((3, len(positions))) for label in [None, *pooled]}
+    for _, table in tables():
+        labels = {label: rows for label, rows in _labels(table).items() if label in pooled}
+        each = moments(_numbers(table, positions, reading.decimal or ".", reading.na), centre)
+        sums[None] += each[:, ~np.logical_or.reduce([np.zeros(len(table), bool), *labels.values()])].sum(axis=1)
+        for label, has_label in labels.items():
+            sums[label] += each[:, has_label].sum(axis=1)
+    return {label: Pooled(sums[label], sums[None], centre, pooled[label].half_unit) for label in pooled}
+
+
+def _at_an_end(own: list[int], rows: LabelledRows) -> bool:
+    """Whether no data follows these rows in their file."""
+    counts = rows.above[:, 0].sum(axis=1)
+    return bool(counts[own[0]] == counts[rows.ends[np.searchsorted(rows.ends, own[0])]])
+
+
+def _verdict(label: Label, own: list[int], rows: LabelledRows, summaries: Integers, whole: bool) -> Verdict:
+    if not label.is_checked:
+        return (
+            "unsettled" if label.statistic == "median" and whole and len(own) == 1 and _at_an_end(own, rows) else "data"
+        )
+    verdict = _verdict_by_rows(label, own, rows, summaries)
+    if verdict == "summary" or len(own) == 1 or not whole:
+        return verdict
+    if label.statistic == "sum" and rows.pooled(own).chance_as_totals < _PROOF:
+        return "summary"
+    # A file that is sorted by grade may end in its Average rows.
+    of_groups = label.statistic == "mean" and label.name != "average" and _at_an_end(own, rows)
+    return "unsettled" if of_groups and rows.pooled(own).are_central else verdict
+
+
+def _verdict_by_rows(label: Label, own: list[int], rows: LabelledRows, summaries: Integers) -> Verdict:
     found, failures = [], 0
     for row in own:
         found.append(rows.evidence(row, label.statistic, summaries, np.array(own)))
@@ -113,8 +165,8 @@ def _accompanies(label: Label, own: list[int], rows: LabelledRows, proven: Seque
     for row in own:
         together = [other for other in proven if counts[other] == counts[row]]
         follows = bool(together) and together[0] < row
-        if label.statistic != "other":
-            fits = follows and counts[row] == counts[rows.ends[np.searchsorted(rows.ends, row)]]
+        if label.is_checked:
+            fits = follows and _at_an_end([row], rows)
         else:
             # Max may be the last name in a list.
             extremes = {"min": rows.lows, "max": rows.highs}.get(label.name)
@@ -124,7 +176,7 @@ def _accompanies(label: Label, own: list[int], rows: LabelledRows, proven: Seque
     return True
 
 
-def _judged(found: dict[Label, _Occurrences], rows: LabelledRows) -> dict[Label, Verdict]:
+def _judged(found: dict[Label, _Occurrences], rows: LabelledRows, whole: bool) -> dict[Label, Verdict]:
     """The rows of a label that is data count in the sums, so the other labels are then judged again."""
     remaining = {label: occurrences.rows for label, occurrences in found.items()}
     while True:
@@ -132,10 +184,7 @@ def _judged(found: dict[Label, _Occurrences], rows: LabelledRows) -> dict[Label,
         data = moments(rows.values, rows.centre).transpose(1, 0, 2)
         data[summaries] = 0
         current = replace(rows, above=rows.above + np.cumsum(data, axis=0) - data)
-        verdicts: dict[Label, Verdict] = {
-            label: "data" if label.statistic == "other" else _verdict(label, own, current, summaries)
-            for label, own in remaining.items()
-        }
+        verdicts = {label: _verdict(label, own, current, summaries, whole) for label, own in remaining.items()}
         proven = [label for label in remaining if verdicts[label] == "summary"]
         for label, own in remaining.items():
             beside = sorted([*remaining[other] for other in proven if other.position == label.position])
@@ -143,30 +192,39 @@ def _judged(found: dict[Label, _Occurrences], rows: LabelledRows) -> dict[Label,
                 verdicts[label] = "summary"
         if not (failed := [label for label in remaining if verdicts[label] == "data"]):
             return {label: verdicts.get(label, "data") for label in found}
-        # First the one most like data: common, far from the end, or with more words than a label needs.
-        del remaining[
-            max(failed, key=lambda k: (len(remaining[k]), not k.is_bare, k.statistic != "sum", -remaining[k][0]))
-        ]
+        del remaining[max(failed, key=lambda label: _likeness_to_data(label, remaining[label]))]
+
+
+def _likeness_to_data(label: Label, own: list[int]) -> tuple[int, ...]:
+    """It is greater for a label that is common, has more words than it needs, or starts far from the end."""
+    return len(own) * (1 if label.is_checked else 2), not label.is_bare, label.statistic != "sum", -own[0]
 
 
 def audit(
-    tables: Iterable[tuple[str, Arrow]],
+    tables: Tables,
     known: Verdicts,
     positions: Sequence[int],
     reading: Reading,
     kept: Collection[str],
 ) -> Verdicts:
-    """`tables` are the parts' files and cells, with evidence at `positions`. Labels in `kept` are data."""
+    """The numbers at `positions` are the evidence. Labels in `kept` are data."""
     with np.errstate(all="ignore"):
         rows, found, whole = _gathered(tables, known.left_out, positions, reading)
         if not whole:
             # The rows that the last one summarizes may not all have been read.
             for own, _, _ in found.values():
                 del own[max(1, len(own) - 1) :]
-        verdicts = _judged(found, rows)
-    if not whole:
-        most = max(len(occurrences.rows) for occurrences in found.values())
-        found = {label: occurrences for label, occurrences in found.items() if 20 * len(occurrences.rows) >= most}
+        verdicts = _judged(found, rows, whole)
+        if not whole:
+            most = max(len(occurrences.rows) for occurrences in found.values())
+            found = {label: occurrences for label, occurrences in found.items() if 20 * len(occurrences.rows) >= most}
+            sums = {label: rows.pooled(found[label].rows) for label in found if label.statistic == "sum"}
+            if any(verdicts[label] != "summary" and pooled.are_larger for label, pooled in sums.items()):
+                sums = {
+                    label: pooled for label, pooled in sums.items() if verdicts[label] == "summary" or pooled.are_larger
+                }
+                for label, pooled in _add_up(tables, sums, positions, reading).items():
+                    verdicts[label] = "summary" if pooled.chance_as_totals < _PROOF else verdicts[label]
     left_out, notes = dict(known.left_out), list(known.notes)
     for label, (own, text, place) in found.items():
         verdict = "data" if text in kept else verdicts[label]

@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
     # Whether every number in the row matches, and whether one does that would not do so anyway.
     complete: bool
     partial: bool
-    # Whether it is larger than all the data and close to their sum, as a total is after a row has been edited.
+    # Whether it is larger than all the data and close to their sum or above it, as a total is after an edit.
     near: bool
 
 
@@ -34,6 +34,51 @@ def moments(values: Floats, centre: Floats) -> Floats:
     present = np.isfinite(values)
     shifted = np.where(present, values - centre, 0.0)
     return np.stack([present.T, shifted.T, (shifted * shifted).T]).transpose(0, 2, 1)
+
+
+class Pooled(NamedTuple):
+    """The summed `moments` of all the rows with a label, and of the data.
+
+    Totals of groups may stand far from their rows, as SQL's ROLLUP puts them. Together they still add up to the data.
+    """
+
+    labelled: Floats
+    data: Floats
+    centre: Floats
+    half_unit: Floats
+
+    def _counts_and_sums(self) -> tuple[Floats, Floats]:
+        counts, shifted, _ = np.stack([self.labelled, self.data], axis=1)
+        return counts, shifted + counts * self.centre
+
+    @property
+    def are_larger(self) -> bool:
+        """Whether they could be totals, to judge by only some of the rows."""
+        counts, sums = self._counts_and_sums()
+        labelled, data = sums / counts
+        spread = np.sqrt(self.data[2] / counts[1] - np.square(self.data[1] / counts[1]))
+        return not counts[1].any() or bool((np.abs(labelled) > 1.3 * np.abs(data) + 0.1 * spread).any())
+
+    @property
+    def chance_as_totals(self) -> float:
+        counts, (labelled, data) = self._counts_and_sums()
+        # With a grand total among them, or totals by several columns, each row is counted several times.
+        times = np.arange(1, 5)[:, np.newaxis]
+        gap = np.abs(labelled - times * data)
+        allowed = np.minimum(self.half_unit * np.sqrt(counts.sum(axis=0)), 1e-5 * np.abs(data)) + 1e-9 * np.abs(data)
+        # Among as many rows of data, a column of the design, such as the year, has the same sum.
+        matches = (gap < allowed) & (times * counts[1] >= 1.5 * counts[0]) & (counts[0] > 1)
+        chances = np.where(matches, 8 * len(data) * np.maximum(gap, self.half_unit) / np.abs(data), 1.0)
+        return float(np.minimum(chances, 1).prod(axis=1).min())
+
+    @property
+    def are_central(self) -> bool:
+        """Whether they are few, and in every column lie near the middle of the data, as the means of groups do."""
+        filled = (self.labelled[0] > 0) & (self.data[0] > 0)
+        (few, own, _), (count, shifted, squares) = self.labelled[:, filled], self.data[:, filled]
+        spread = np.sqrt(np.maximum(squares / count - np.square(shifted / count), 0))
+        near = np.abs(own / few - shifted / count) <= 0.25 * spread + self.half_unit[filled]
+        return bool(filled.any() and (near & (3 * few <= count)).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +119,11 @@ class LabelledRows:
         far = self._compared(row, statistic, stretches)
         return far if far.chance < min(near.chance, 0.05) else near
 
+    def pooled(self, own: list[int]) -> Pooled:
+        """These entries together, beside all the data."""
+        sums = moments(self.values[own], self.centre).sum(axis=1)
+        return Pooled(sums, self.above[-1], self.centre, np.fmin.reduce(self._half_units[own]))
+
     def _compared(self, row: int, statistic: str, stretches: list[tuple[int, int]]) -> Evidence:
         filled = np.isfinite(self.values[row]) & (self.lows <= self.highs)
         value, half_unit, centre = (part[filled] for part in (self.values[row], self._half_units[row], self.centre))
@@ -101,6 +151,8 @@ class LabelledRows:
         # Where only some columns match, any of them might have.
         tries = np.where(complete, 1, len(value))[:, np.newaxis]
         chance = min(1.0, float(np.minimum(chances * tries, 1).prod(axis=1).min()) * len(sums))
-        close = outside & (count > 3) & (np.abs(value - total) <= 0.1 * np.abs(total))
+        # A total of all the rows stays as it was when some of them are deleted.
+        stale = (count == count.max(axis=0)) & (value > total) & (total > 2 * self.highs[filled])
+        close = outside & (count > 3) & (stale | (np.abs(value - total) <= 0.1 * np.abs(total)))
         is_near = statistic == "sum" and bool((2 * close.sum(axis=1) >= len(value)).any())
         return Evidence(chance, bool(complete.any()), bool((chances < 0.3).any()), is_near)

@@ -4,18 +4,18 @@ Every byte of a text file is searched for these words, so the search has to cost
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Integers, Mask
-from lmcli.readers.cells.shapes import bytes_of
-from lmcli.readers.frame import Arrow, Labels, one_array
+from lmcli.readers.cells.shapes import bytes_of, offsets_of
+from lmcli.readers.frame import Arrow, Labels, codes_of, one_array
 from lmcli.reports import Note
 
 _WORDS = {
@@ -23,9 +23,16 @@ _WORDS = {
     "insgesamt gesamtsumme gesamtergebnis zwischensumme razem итого всего 合计 合計 总计 總計 小计 小計 all overall",
     "mean": "mean means average averages avg mittelwert moyenne promedio",
     "sd": "sd std stdev stddev deviation",
-    # These are looked at only beside one of the above.
-    "other": "median min minimum max maximum count variance sem",
+    "median": "median",
 }
+# Statistics that stand beside a mean or a total. They are looked for only once a row has one of the labels above.
+_OTHERS = (
+    r"(?i)^\s*(min(imum)?|max(imum)?|count|n|obs(ervations)?|var(iance)?|range|mode|iqr|q[1-3]|(25|50|75)%|% ?(cv|rsd)|"
+    r"(cv|rsd) ?(%|\(%\))?|s\.? ?[de]\.?(m\.?)?|st(andar)?d\.? ?err(or)?|"
+    r"(1st|3rd) qu(artile)?|skewness|kurtosis)[.:]?\s*$"
+)
+# Only the used text columns are searched in a larger Parquet or JSON file, since the others are not read at all.
+SEARCHED_WHOLE = 4 << 20
 _STATISTICS = {word: statistic for statistic, words in _WORDS.items() for word in words.split()}
 # Each word has one of these bytes, so text without them needs no search.
 _KEY_BYTES = b"dlmuvDLMUV\xd0\xe5\xe6\xe7"
@@ -45,8 +52,13 @@ class Label(NamedTuple):
     def is_bare(self) -> bool:
         return "..." not in self.name and self.name != "all"
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether its rows' numbers are compared with the statistic that it names."""
+        return self.statistic in ("sum", "mean", "sd")
 
-def _label_of(position: int, cell: bytes) -> Label | None:
+
+def _label_of(position: int, cell: bytes, is_other: bool) -> Label | None:
     words = re.findall(r"\w+", re.sub(r"(?<=\w)\s*\(.*\)", "", cell.decode(errors="replace").casefold()))
     if not 0 < len(words) <= 6:
         return None
@@ -55,6 +67,8 @@ def _label_of(position: int, cell: bytes) -> Label | None:
         return Label(position, " ".join(words), last)
     if words in (["std", "dev"], ["st", "dev"]):
         return Label(position, "std", "sd")
+    if is_other:
+        return Label(position, " ".join(words), "other")
     if last in ("sum", "mean") and words[-1] != "all":
         return Label(position, f"... {words[-1]}", last)
     return Label(position, f"{words[0]} ...", first) if first in ("sum", "mean") else None
@@ -95,22 +109,48 @@ def word_places(data: bytes) -> Integers:
     return np.concatenate([starts[_known_hashes().take(hashes)] for starts, hashes in _word_hashes(data)])
 
 
-def labelled_rows(table: Arrow) -> dict[Label, Mask]:
-    """The rows that have each label, in a table of cells as bytes."""
+def _with_words(cells: Arrow) -> Integers:
+    """The places of the cells that may be labels."""
+    if not _may_have_words(bytes_of(cells)[1]):
+        return np.zeros(0, dtype=np.intp)
+    space, nothing = pa.scalar(b" ", pa.binary()), pa.scalar(b"", pa.binary())
+    offsets, data = bytes_of(pc.binary_join_element_wise(cells, nothing, space))
+    return np.searchsorted(offsets, word_places(data), "right") - 1
+
+
+def is_text(type: Any) -> bool:
+    type = type.value_type if pa.types.is_dictionary(type) else type
+    return type in (pa.binary(), pa.string(), pa.large_binary(), pa.large_string(), pa.string_view())
+
+
+def _distinct(cells: Arrow) -> Labels:
+    if pa.types.is_dictionary(cells.type):
+        return Labels(codes_of(cells.indices.cast(pa.int32())), cells.dictionary.cast(pa.binary()).fill_null(b""))
+    return Labels.of(cells)
+
+
+def labelled_rows(columns: Mapping[int, Arrow], others: bool) -> dict[Label, Mask]:
+    """The rows that have each label, in some columns by their positions. `others` adds labels such as Min and Max."""
     found: dict[Label, Mask] = {}
-    for position, column in enumerate(table.columns):
-        if column.type != pa.binary() or not _may_have_words(bytes_of(cells := one_array(column))[1]):
+    for position, column in columns.items():
+        if not is_text(column.type):
             continue
-        distinct = Labels.of(cells)
-        space, nothing = pa.scalar(b" ", pa.binary()), pa.scalar(b"", pa.binary())
-        offsets, data = bytes_of(pc.binary_join_element_wise(distinct.names, nothing, space))
-        codes = np.unique(np.searchsorted(offsets, word_places(data), "right") - 1)
-        codes = codes[np.diff(offsets)[codes] <= _LONGEST_LABEL]
+        cells = one_array(column) if isinstance(column, pa.ChunkedArray) else column
+        if not pa.types.is_dictionary(cells.type):
+            cells = cells.cast(pa.binary())
+            if not (bytes_of(cells)[1].translate(None, b"0123456789+-.,e") if others else len(_with_words(cells))):
+                continue
+        distinct = _distinct(cells)
+        is_other = np.zeros(len(distinct.names), dtype=bool)
+        if others:
+            is_other = np.asarray(pc.match_substring_regex(distinct.names, _OTHERS))
+        codes = np.union1d(_with_words(distinct.names), np.flatnonzero(is_other))
+        codes = codes[np.diff(offsets_of(distinct.names))[codes] <= _LONGEST_LABEL]
         by_label: dict[Label | None, list[int]] = {}
         for code, cell in zip(codes, distinct.names.take(codes).to_pylist(), strict=True):
-            by_label.setdefault(_label_of(position, cell), []).append(code)
+            by_label.setdefault(_label_of(position, cell, is_other[code]), []).append(code)
         found |= {label: np.isin(distinct.codes, chosen) for label, chosen in by_label.items() if label}
-    return found
+    return {label: rows for label, rows in found.items() if rows.any()}
 
 
 class UnjudgedLabel(Exception):
@@ -130,10 +170,24 @@ class Verdicts:
     def keep_all(self) -> bool:
         return self.lenient and not any(self.left_out.values())
 
-    def rows_left_out(self, table: Arrow) -> Mask:
-        rows = np.zeros(len(table), dtype=bool)
-        for label, has_label in labelled_rows(table).items():
+    @property
+    def has_others(self) -> bool:
+        """Whether rows are left out that `word_places` does not find."""
+        return any(left_out and label.statistic == "other" for label, left_out in self.left_out.items())
+
+    def searched(self, positions: Collection[int], used: Collection[int], size: int | None) -> list[int]:
+        """Which columns are read for labels, in a Parquet or JSON file of this size."""
+        if self.keep_all:
+            return []
+        known = {label.position for label, left_out in self.left_out.items() if left_out}
+        whole = size is None or size <= SEARCHED_WHOLE
+        return [position for position in positions if whole or position in used or position in known]
+
+    def data_rows(self, columns: Mapping[int, Arrow]) -> Mask | None:
+        """The rows to keep, or None for all."""
+        left_out = []
+        for label, has_label in labelled_rows(columns, self.has_others).items():
             if label not in self.left_out and label.statistic != "other" and not self.lenient:
                 raise UnjudgedLabel
-            rows |= has_label & self.left_out.get(label, False)
-        return rows
+            left_out += [has_label] if self.left_out.get(label) else []
+        return ~np.logical_or.reduce(left_out) if left_out else None

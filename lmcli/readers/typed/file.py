@@ -20,6 +20,7 @@ from lmcli.readers.frame import Arrow, Frame, Kind
 from lmcli.readers.header import Header
 from lmcli.readers.labels import r_number
 from lmcli.readers.part import Part
+from lmcli.readers.totals.labels import is_text
 from lmcli.readers.typed.column import StoredColumn, extension_metadata, kind_of, text_cells
 from lmcli.reports import Note
 lazy from lmcli.readers.typed.codebook import Codebook, haven_codebook
@@ -84,6 +85,8 @@ class TablePart(Part):
     stored: Sequence[StoredColumn]
     places: dict[str, int]
     decoder: Decoder
+    # Likewise for the columns, by their positions in the file, that may label a row as a total.
+    label_places: dict[int, int]
     every_column: bool
     table: Arrow = field(default=None, repr=False)
 
@@ -98,19 +101,28 @@ class TablePart(Part):
             writer.write(self.table)
         return replace(self, table=pa.ipc.open_stream(sink.getvalue()).read_all())
 
+    def _without_totals(self) -> Arrow:
+        labels = {position: self.stored[at].cells(self.table.column(at)) for position, at in self.label_places.items()}
+        if (keep := self.decoder.totals.data_rows(labels)) is None:
+            return self.table
+        # Arrow cannot filter every type.
+        edges = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
+        return pa.concat_tables([self.table.slice(0, 0), *(self.table.slice(a, b - a) for a, b in edges)])
+
     def frame(self) -> Frame:
-        table, decoder = self.table, self.decoder
+        table, decoder = self._without_totals(), self.decoder
         columns = {name: self.stored[at].decoded(name, table.column(at), decoder) for name, at in self.places.items()}
         return Frame(len(table), columns | decoder.constant_columns(self.constants, len(table)))
 
     def texts(self, name: str) -> Arrow | None:
         if (at := self.places.get(name)) is None or self.stored[at].kind != "text":
             return None
-        return text_cells(self.stored[at].cells(self.table.column(at)))
+        return text_cells(self.stored[at].cells(self._without_totals().column(at)))
 
     def cells(self) -> Arrow:
-        columns = [stored.cells(chunks) for stored, chunks in zip(self.stored, self.table.columns, strict=True)]
-        return pa.table(columns, names=self.table.column_names)
+        table = self._without_totals()
+        columns = [stored.cells(chunks) for stored, chunks in zip(self.stored, table.columns, strict=True)]
+        return pa.table(columns, names=table.column_names)
 
 
 class TypedFile:
@@ -119,8 +131,8 @@ class TypedFile:
     notes: tuple[Note, ...] = ()
     continental = False
 
-    def __init__(self, name: str, schema: Any) -> None:
-        self.name, self.header, self._fields = name, header_of(schema), schema
+    def __init__(self, name: str, schema: Any, size: int | None) -> None:
+        self.name, self.header, self._fields, self._size = name, header_of(schema), schema, size
         self._stored: dict[int, StoredColumn] = {}
 
     def tables(self, positions: list[int]) -> Iterator[tuple[Arrow, float | None]]:
@@ -193,13 +205,22 @@ class TypedFile:
                 return cells.texts if any(cells.matches(DATE_LIKE) or ()) or column_unit(cells) else None
         return None
 
+    def _label_positions(self, used: set[int], decoder: Decoder) -> list[int]:
+        # Parquet reads columns by name.
+        distinct = [at for at, name in enumerate(self.header.names) if len(self.header.matches(name)) == 1]
+        searched = decoder.totals.searched(distinct, used, self._size)
+        return [at for at in searched if is_text(self.stored(at).type if at in used else self.field(at).type)]
+
     def layout(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> tuple[list[int], TablePart]:
         """The positions to read, and a part that lacks only its rows."""
-        read = list(range(len(self.header.names))) if every_column else sorted(set(positions.values()))
+        used, everything = set(positions.values()), range(len(self.header.names))
+        labels = self._label_positions(used, decoder)
+        read = list(everything) if every_column else sorted(used.union(labels))
         places = dict(zip(read, range(len(read)), strict=True))
         return read, TablePart(
             stored=list(map(self.stored, read)),
             places={name: places[position] for name, position in positions.items()},
+            label_places={position: places[position] for position in labels},
             decoder=decoder,
             every_column=every_column,
             notes=tuple(

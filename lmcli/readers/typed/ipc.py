@@ -16,7 +16,7 @@ class ArrowFile(TypedFile):
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
         with self._opened([]) as (reader, _):
-            super().__init__(origin.name, reader.schema)
+            super().__init__(origin.name, reader.schema, origin.size)
 
     @contextmanager
     def _opened(self, positions: list[int]) -> Iterator[tuple[Any, Any]]:

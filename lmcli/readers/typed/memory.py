@@ -44,7 +44,7 @@ class MemoryTable(TypedFile):
             except (*_REFUSALS, AttributeError):
                 message = f"Cannot read {origin.name} as a table of Arrow columns: {error.args[0]}"
                 raise LmfitError(message, "unusable_type") from None
-        super().__init__(origin.name, self._table.schema)
+        super().__init__(origin.name, self._table.schema, self._table.get_total_buffer_size())
 
     def _refuse(self, name: str, stored_name: str) -> None:
         if reason := self._reasons.get(stored_name):

@@ -108,7 +108,7 @@ class ParquetFile(TypedFile):
         self._location = origin.location
         with reading_as("Parquet", origin.name):
             self._metadata, hidden = _metadata(self._location)
-            super().__init__(origin.name, _open(self._location, metadata=self._metadata).schema_arrow)
+            super().__init__(origin.name, _open(self._location, metadata=self._metadata).schema_arrow, origin.size)
         self._groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
         if hidden:
             message = (

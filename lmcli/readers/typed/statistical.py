@@ -29,7 +29,7 @@ class StatisticalFile(TypedFile):
     def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading) -> None:
         self._origin, self._encoding = origin, reading.encoding
         _, self._about = self._read(metadataonly=True)
-        super().__init__(origin.name, pa.schema((name, pa.null()) for name in self._about.column_names))
+        super().__init__(origin.name, pa.schema((name, pa.null()) for name in self._about.column_names), origin.size)
         self._wanted = sorted({position for name in wanted for position in self.header.matches(name)})
         self._held: dict[int, Arrow] = {}
 
