@@ -25,15 +25,15 @@ def _may_be_code(value: float) -> bool:
 class _Lowest(NamedTuple):
     value: float
     # For a value that may be a code: its rows, and the lowest value that is not near it, as -998 is near -999.
-    count: int
+    rows: int
     following: float
 
     def merge(self, later: _Lowest) -> _Lowest:
         if self.value == later.value:
-            return _Lowest(self.value, self.count + later.count, min(self.following, later.following))
+            return _Lowest(self.value, self.rows + later.rows, min(self.following, later.following))
         low, high = sorted((self, later))
         following = high.value if high.value > _beyond(low.value) else high.following
-        return _Lowest(low.value, low.count, min(low.following, following))
+        return _Lowest(low.value, low.rows, min(low.following, following))
 
 
 def _beyond(value: float) -> float:
@@ -72,11 +72,11 @@ class Extremes(NamedTuple):
         for sign, end, other in ((1, self.low, self.negated_high), (-1, self.negated_high, self.low)):
             value, gap = sign * end.value, end.following - end.value
             # The other end may be a code too.
-            is_code = other.count > 1 and -other.following > end.following and _NINES.fullmatch(_digits(other.value))
+            is_code = other.rows > 1 and -other.following > end.following and _NINES.fullmatch(_digits(other.value))
             spread = -(other.following if is_code else other.value) - end.following
-            if end.count < 2 or not 0 < spread < np.inf:
+            if end.rows < 2 or not 0 < spread < np.inf:
                 continue
             # Round numbers are also the top of a scale, as in doses of 1, 10 and 100.
             times = 1.5 if value < 0 or _NINES.fullmatch(_digits(value)) else 20
             if gap > times * spread or (sign == 1 and value <= -9 and end.following >= 0):
-                yield value, end.count
+                yield value, end.rows

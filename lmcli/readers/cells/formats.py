@@ -61,8 +61,8 @@ class Formats:
             if not reading.date_format or date.format.startswith("%Y") or "%b" in date.format
         ]
         allowed = [*([WHOLE] if continental else []), *number_formats(reading.decimal, reading.thousands), *numbers]
-        possible = dict.fromkeys([*allowed, Logical(), *dates, *common])
-        return cls(tuple(possible), (*numbers, *dates), reading.na, continental)
+        possible: list[CellFormat] = [*allowed, Logical(), *dates, *common]
+        return cls(tuple(dict.fromkeys(possible)), (*numbers, *dates), reading.na, continental)
 
     @property
     def chosen(self) -> CellFormat | None:

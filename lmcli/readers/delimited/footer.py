@@ -15,7 +15,7 @@ def table_end(start: bytes, data: bytes, dialect: Dialect, na: tuple[str, ...]) 
     last = dialect.fields(data[records.last_row_start(filled, separators) :])
     if not filled or margins.is_plainly_data(last, len(dialect.names)):
         return len(data)
-    rows = []
+    rows: list[bytes] = []
     for row in records.rows_of(data, separators)[-2 * _MOST_NOTE_ROWS :].to_pylist():
         if row == b"\n" and rows and rows[-1].endswith(b"\r"):
             rows[-1] += row

@@ -63,7 +63,7 @@ def _gathered(
     values: list[Floats] = []
     above: list[Floats] = []
     found: dict[Label, _Occurrences] = {}
-    ends, current, before, whole = [], None, 0, True
+    ends, current, before, whole = list[int](), None, 0, True
     for file, table in tables():
         if len(values) - len(ends) >= MOST_ROWS:
             whole = False

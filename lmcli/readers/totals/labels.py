@@ -148,7 +148,7 @@ def labelled_rows(columns: Mapping[int, Arrow], others: bool) -> dict[Label, Mas
         codes = codes[np.diff(offsets_of(distinct.names))[codes] <= _LONGEST_LABEL]
         by_label: dict[Label | None, list[int]] = {}
         for code, cell in zip(codes, distinct.names.take(codes).to_pylist(), strict=True):
-            by_label.setdefault(_label_of(position, cell, is_other[code]), []).append(code)
+            by_label.setdefault(_label_of(position, cell, bool(is_other[code])), []).append(int(code))
         found |= {label: np.isin(distinct.codes, chosen) for label, chosen in by_label.items() if label}
     return {label: rows for label, rows in found.items() if rows.any()}
 
