@@ -42,6 +42,7 @@ def delivered(question: Question, answer: Answer, fit_notes: Sequence[Note], arg
         return Written(notes)
     result = {
         "formula": first_of(question.model).design.formula.text,
+        "response": answer.response,
         "given": list(answer.given),
         "solved_for": answer.solved_for,
         "interval": question.interval,

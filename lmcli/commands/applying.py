@@ -63,10 +63,11 @@ class Application:
 
     def _weights(self, header: Header) -> Weights | None:
         """None also if the input lacks a column of the model's own weights."""
-        if self.options.weights is not None:
-            return Weights(column_or_expression(self.options.weights, header), {})
         predictor = first_of(self.model)
         own = predictor.inputs.weights
+        if self.options.weights is not None:
+            node = column_or_expression(self.options.weights, header)
+            return Weights(node, None if own and node.label == own.label else {})
         return Weights(own) if own and all(map(header.matches, new_rows.weight_columns(predictor))) else None
 
     def run[T](self, session: Session, work: Callable[[Runner, NewRows], T]) -> T:

@@ -27,6 +27,7 @@ lazy from lmcli.commands.answers import delivered
 lazy from lmcli.commands.fit_records import Request
 lazy from lmcli.commands.fitting import fitted_models, saved_model
 lazy from lmcli.commands.predict_at import Question
+lazy from lmcli.commands.predict_inverse import Calibration
 lazy from lmcli.render.notes import merged_notes
 
 _FOR_FITTING = ("se", "lags", "cluster", "by", "time", "panel")
@@ -98,7 +99,7 @@ def predict(model: Path | HoldsModel | Data, data: Data | None = None, /, **opti
     def answered(found: Saved, notes: list[Note]) -> Any:
         question = Question(found, arguments.texts("at"), interval, output.level, applying)
         with np.errstate(all="ignore"):
-            answer = question.inverses(responses) if responses else question.predictions()
+            answer = Calibration(question).answer(responses) if responses else question.predictions()
         return delivered(question, answer, notes, arguments)
 
     first: Any = model

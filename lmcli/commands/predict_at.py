@@ -1,9 +1,9 @@
-"""`lmfit predict --at` and `--inverse`: answers for values that are typed."""
+"""`lmfit predict --at`: answers for values that are typed."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from lmcli.arrays import Floats
 from lmcli.commands.extend import in_row_order
-from lmcli.commands.prediction_columns import PredictionColumns, interval_notes, weights_needed
+from lmcli.commands.prediction_columns import PredictionColumns, weights_needed
 from lmcli.errors import InvalidOption, LmfitError, RowError, listed
-from lmcli.estimators import inverse, new_rows
+from lmcli.estimators import new_rows
 from lmcli.estimators.group_predictors import GroupPredictors, Saved, by_of, first_of
 from lmcli.estimators.new_rows import NewRows, Weights
-from lmcli.estimators.predictor import Predictor, column_names
+from lmcli.estimators.predictor import column_names
+from lmcli.estimators.response_scale import inverse_of
 from lmcli.formula import at, lags
-from lmcli.formula.evaluate import Evaluator
 from lmcli.formula.scope import NAMED_CONSTANTS
 from lmcli.formula.tree import written_name
 from lmcli.options import Applying
@@ -38,7 +38,15 @@ class Answer(NamedTuple):
     given: dict[str, Any]
     found: dict[str, Any]
     notes: list[Note]
+    # The column that the answer is on the scale of, or else the formula's left side.
+    response: str
     solved_for: str | None = None
+
+
+def as_typed(values: Floats) -> Any:
+    """Whole numbers stay whole."""
+    whole = ((values == np.rint(values)) & (np.abs(values) < 2**53)).all()
+    return pa.array(values.astype(np.int64) if whole else values)
 
 
 def _shown(column: Column, cells: list[str]) -> Any:
@@ -48,10 +56,10 @@ def _shown(column: Column, cells: list[str]) -> Any:
     if column.kind != "number" or column.values is None or not column.labels:
         return pa.array(cells, pa.string())
     plain = value_names(column.values, "number").equals(column.labels.texts())
-    return pa.array(column.values) if plain else pa.array(cells, pa.string())
+    return as_typed(column.values) if plain else pa.array(cells, pa.string())
 
 
-def _numbers(values: Floats) -> Any:
+def blank_if_undefined(values: Floats) -> Any:
     return pa.array(values, mask=~np.isfinite(values))
 
 
@@ -71,36 +79,38 @@ class Question:
         return selector
 
     @cached_property
-    def _needed(self) -> list[str]:
+    def needed(self) -> list[str]:
         return new_rows.names_in(new_rows.references_of(first_of(self.model), self._selector))
 
     @cached_property
-    def _weights(self) -> Weights | None:
+    def weights(self) -> Weights | None:
         own = first_of(self.model).inputs.weights
         if self.interval != "prediction" or self.options.weights is None:
             return Weights(own) if own and self.interval == "prediction" else None
         node = column_or_expression(self.options.weights, Header(list(new_rows.saved_kinds(self.model))))
+        if own and node.label == own.label:
+            return Weights(own)
         for call in filter(learns, node.walk()):
             raise call.error(f"Typed values are too few for {call.text}(). Write its value.", "unsupported")
         return Weights(node, {})
 
     @cached_property
     def _weight_columns(self) -> list[str]:
-        names = column_names([self._weights and self._weights.node])
+        names = column_names([self.weights and self.weights.node])
         return [name for name in names if name not in NAMED_CONSTANTS or name in first_of(self.model).inputs.kinds]
 
     @cached_property
-    def _kinds(self) -> dict[str, Kind]:
+    def kinds(self) -> dict[str, Kind]:
         kinds: dict[str, Kind] = dict.fromkeys(self._weight_columns, "number")
         kinds |= new_rows.saved_kinds(self.model)
         weights = column_names([first_of(self.model).inputs.weights])
-        usable = [*self._needed, *by_of(self.model), *self._weight_columns, *weights]
+        usable = [*self.needed, *by_of(self.model), *self._weight_columns, *weights]
         return {name: kinds[name] for name in usable if name in kinds}
 
     @cached_property
-    def _cells(self) -> dict[str, list[str]]:
+    def cells(self) -> dict[str, list[str]]:
         """A row for each combination of the values in each --at. With no word of the group, that for each group."""
-        given, by = [at.settings(text, self._kinds) for text in self.at] or [{}], by_of(self.model)
+        given, by = [at.settings(text, self.kinds) for text in self.at] or [{}], by_of(self.model)
         if any(each.keys() != given[0].keys() for each in given):
             raise InvalidOption("Each --at must set the same columns.")
         every_group = isinstance(self.model, GroupPredictors) and not given[0].keys() & set(by)
@@ -112,127 +122,56 @@ class Question:
         return {name: [row[place] for row in rows] for place, name in enumerate(names)}
 
     @cached_property
-    def _frame(self) -> Frame:
-        columns = {name: at.column_of(name, cells, self._kinds[name]) for name, cells in self._cells.items()}
-        return Frame(max(map(len, self._cells.values()), default=1), columns)
+    def frame(self) -> Frame:
+        columns = {name: at.column_of(name, cells, self.kinds[name]) for name, cells in self.cells.items()}
+        return Frame(max(map(len, self.cells.values()), default=1), columns)
 
-    def _refuse_incomplete(self, supplied: Sequence[str] = ()) -> None:
-        known = {*self._cells, *supplied}
-        if lacking := [name for name in dict.fromkeys([*self._needed, *by_of(self.model)]) if name not in known]:
+    def refuse_incomplete(self, supplied: Sequence[str] = ()) -> None:
+        known = {*self.cells, *supplied}
+        if lacking := [name for name in dict.fromkeys([*self.needed, *by_of(self.model)]) if name not in known]:
             example = ", ".join(f"{written_name(name)} = ..." for name in lacking[:3])
             raise InvalidOption(f"--at needs a value for {listed(lacking)} too, as in '{example}'.", "needs_value")
-        if self._weights and (lacking := [name for name in self._weight_columns if name not in known]):
+        if self.weights and (lacking := [name for name in self._weight_columns if name not in known]):
             if self.options.weights is not None:
                 raise InvalidOption(f"--weights uses {listed(lacking)}. Give it a value in --at.", "needs_value")
             remedy = f"Give {listed(lacking)} a value in --at, or give a saved model --weights, as in --weights 1."
-            raise weights_needed(self._weights.node, remedy)
+            raise weights_needed(self.weights.node, remedy)
 
-    def _typed(self, rows: Any = slice(None)) -> dict[str, Any]:
-        places = np.arange(self._frame.size)[rows]
-        return {name: _shown(self._frame.columns[name], cells).take(places) for name, cells in self._cells.items()}
+    def given(self, rows: Any = slice(None)) -> dict[str, Any]:
+        places = np.arange(self.frame.size)[rows]
+        return {name: _shown(self.frame.columns[name], cells).take(places) for name, cells in self.cells.items()}
 
-    def _lag_notes(self) -> list[Note]:
+    def lag_notes(self) -> list[Note]:
         message = "Each column is taken to have had its value in every period, so its lags are that value too."
         return [Note("lags_held", message)] if lags.first_lag(self._selector.expressions) else []
 
     def predictions(self) -> Answer:
-        self._refuse_incomplete()
-        rows = NewRows(self.model, self._selector, self.options.skip_unseen, self.interval is not None, self._weights)
+        self.refuse_incomplete()
+        rows = NewRows(self.model, self._selector, self.options.skip_unseen, self.interval is not None, self.weights)
         columns = PredictionColumns(rows, self.interval, self.level)
-        nodes = [*self._selector.expressions, *([self._weights.node] if self._weights else [])]
+        nodes = [*self._selector.expressions, *([self.weights.node] if self.weights else [])]
         try:
-            pieces, cautions = columns(lags.held_constant(self._frame, nodes))
+            pieces, cautions = columns(lags.held_constant(self.frame, nodes))
         except RowError as error:
             raise _for_typed_row(error) from None
-        values = map(_numbers, in_row_order(pieces, len(columns.names), self._frame.size))
+        values = map(blank_if_undefined, in_row_order(pieces, len(columns.names), self.frame.size))
         found = dict(zip(columns.names, values, strict=True))
-        return Answer(self._typed(), found, [*columns.notes(cautions), *self._lag_notes()])
+        left = first_of(self.model).design.formula.response
+        response = column_names([left])[0] if inverse_of(left) else left.label
+        return Answer(self.given(), found, [*columns.notes(cautions), *self.lag_notes()], response)
 
-    def _unknown(self) -> str:
-        free = [name for name in self._needed if name not in self._cells]
-        if len(free) != 1:
-            cause = f"has {listed(free)}. Set all but one with --at" if free else "has none that --at leaves free"
-            raise InvalidOption(f"--inverse solves for one column, and this model {cause}.", "needs_value")
-        if free[0] not in first_of(self.model).ranges or first_of(self.model).design.factors.keys() & {free[0]}:
-            raise InvalidOption(f"--inverse solves for a number, and the model uses {free[0]} as categories.")
-        return free[0]
-
-    def _curve(self, predictor: Predictor, row: Frame, name: str, target: float, x: Floats) -> tuple[Floats, Floats]:
-        frame = row.take(np.zeros(len(x), dtype=np.intp))
-        frame = Frame(len(x), frame.columns | {name: Column(self._kinds[name], x, finite=True)})
-        found = predictor.at(frame)
-        weights = self._weights.of(frame, predictor.state) if self._weights else 1.0
-        return found.mean - target, found.margin(self.level, weights if self.interval == "prediction" else np.inf)
-
-    def _predictors(self, name: str) -> list[Predictor]:
-        """The one for each typed row, whose levels are checked as those of any new row are."""
-        model, frame = self.model, self._frame
-        if isinstance(model, GroupPredictors):
-            keys = [labels.texts().to_pylist() for by in model.by if (labels := frame.columns[by].labels)]
-            found = [model.predictors.get(key, model.first) for key in zip(*keys, strict=True)]
-        else:
-            found = [model] * frame.size
-        typical = Column(self._kinds[name], np.array([each.ranges[name][0] for each in found]), finite=True)
-        frame = lags.held_constant(Frame(frame.size, frame.columns | {name: typical}), self._selector.expressions)
+    def refuse_unusable(self, frame: Frame) -> None:
+        """Stop at a typed row that the model cannot take."""
         try:
-            NewRows(model, self._selector, skip_unseen=False, errors=False).predict(frame)
+            rows = NewRows(self.model, self._selector, skip_unseen=False, errors=False)
+            rows.predict(lags.held_constant(frame, self._selector.expressions))
         except RowError as error:
-            raise _for_typed_row(error, remedy=False) from None
-        return found
-
-    def inverses(self, responses: Sequence[float]) -> Answer:
-        name, response = self._unknown(), first_of(self.model).design.formula.response
-        measured = [each for each in column_names([response]) if each in first_of(self.model).inputs.kinds]
-        # A response is given on its column's own scale, if the left side is a function of just that column.
-        measured = measured if len(measured) == 1 and not lags.first_lag([response]) else []
-        self._refuse_incomplete([name, *measured])
-        solutions, notes = [], [*interval_notes(first_of(self.model)), *self._lag_notes()]
-        for (place, predictor), value in product(enumerate(self._predictors(name)), responses):
-            own = dict.fromkeys(measured, Column("number", np.array([value]), finite=True))
-            row = Frame(1, own | self._frame.take(np.array([place])).columns)
-            target = float(Evaluator(Frame(1, own), predictor.state).numeric(response).values[0]) if own else value
-            if not math.isfinite(target):
-                raise InvalidOption(f"--inverse {value:g} is not a value that {response.label} is defined for.")
-            solution = inverse.solve(
-                partial(self._curve, predictor, row, name, target), target, *predictor.ranges[name]
-            )
-            notes += _solution_notes(solution, name, value, bool(predictor.lacks_errors))
-            solutions.append(solution[:3])
-        found = [_as_kind(values, self._kinds[name]) for values in np.array(solutions).T]
-        columns = {"response": pa.array(np.tile(responses, self._frame.size))}
-        columns |= zip(("estimate", "lower", "upper"), found, strict=True)
-        return Answer(self._typed(np.arange(self._frame.size).repeat(len(responses))), columns, notes, name)
+            raise _for_typed_row(error, " To go on") from None
 
 
-def _for_typed_row(error: RowError, remedy: bool = True) -> LmfitError:
-    """--where cannot leave a typed row out."""
-    found = error.at(f"row {error.position + 1} of --at")
-    message = found.message.partition(" Leave such rows out")[0]
-    return LmfitError(message if remedy else message.partition(" To go on")[0], found.code)
-
-
-def _as_kind(values: Floats, kind: Kind) -> Any:
-    return value_names(np.rint(values), kind) if kind in ("date", "timestamp") else _numbers(values)
-
-
-def _solution_notes(solution: inverse.Solution, name: str, response: float, lacks_errors: bool) -> list[Note]:
-    if len(solution.inside) > 1:
-        raise LmfitError(
-            f"The curve reaches {response:g} more than once in the fitted range, at {name} = "
-            f"{listed(f'{x:.6g}' for x in solution.inside)}. Fit it to one side of the turn, with --where.",
-            "several_solutions",
-        )
-    if math.isnan(solution.estimate):
-        return [Note("no_solution", f"No value of {name} gives {response:g}.")]
-    notes = {
-        Note("extrapolation", f"The {name} that gives {response:g} lies outside the range that was fitted."): (
-            not solution.inside
-        ),
-        Note("no_limit", f"The data put no limit on one side or both of the {name} that gives {response:g}."): (
-            math.isnan(solution.lower + solution.upper) and not lacks_errors
-        ),
-        Note("other_solutions", f"Other values of {name}, beyond these limits, could also give {response:g}."): (
-            solution.elsewhere
-        ),
-    }
-    return [note for note, applies in notes.items() if applies]
+def _for_typed_row(error: RowError, *remedies: str) -> LmfitError:
+    """Without the advice that starts with these words, or that of --where, which cannot leave a typed row out."""
+    message = error.at(f"row {error.position + 1} of --at").message
+    for start in (" Leave such rows out", *remedies):
+        message = message.partition(start)[0]
+    return LmfitError(message, error.code)

@@ -1,7 +1,7 @@
 """Calibration: the x at which a fitted curve gives a response, and the x at which its limits do.
 
 The curve can be any formula of one column, so it is searched and not solved. A grid finds where the curve crosses
-the response, and bisection narrows each crossing to the last digit. For a straight line the limits are Fieller's.
+the response, and finer grids narrow each crossing to the last digit. For a straight line the limits are Fieller's.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,8 @@ from lmcli.arrays import Floats
 # At each x: the prediction less the response, and half the width of its interval. NaN outside the formula's domain.
 type Curve = Callable[[Floats], tuple[Floats, Floats]]
 _POINTS = 2001
-_HALVINGS = 64
+# Each round cuts a bracket into 256, and eight of them leave less than its rounding.
+_CUTS, _ROUNDS = np.linspace(0, 1, 257), 8
 
 
 class Solution(NamedTuple):
@@ -38,11 +39,16 @@ def _grid(low: float, high: float) -> Floats:
 
 def _narrowed(gap: Callable[[Floats], Floats], near: Floats, far: Floats) -> tuple[Floats, Floats]:
     """Where the gap stops having the sign that it has at `near`, and how far it jumps there."""
-    above = gap(near) > 0
-    for _ in range(_HALVINGS if len(near) else 0):
-        found = gap(middle := near + (far - near) / 2)
+    if not len(near):
+        return near, near
+    above, each = gap(near)[:, None] > 0, np.arange(len(near))
+    for _ in range(_ROUNDS):
+        x = np.column_stack([near[:, None] + (far - near)[:, None] * _CUTS[:-1], far])
+        found = gap(x.ravel()).reshape(x.shape)
         same = ((found > 0) == above) & ~np.isnan(found)
-        near, far = np.where(same, middle, near), np.where(same, far, middle)
+        same[:, 0], same[:, -1] = True, False
+        changed = same.argmin(axis=1)
+        near, far = x[each, changed - 1], x[each, changed]
     return near, np.abs(gap(near) - gap(far))
 
 

@@ -1,40 +1,46 @@
-"""The table of `lmfit predict --at` and `--inverse`."""
+"""The tables of `lmfit predict --at` and `--inverse`."""
 
 from typing import Any
 
 from lmcli.options import Output
-from lmcli.render.table import MISSING, Table, TableColumn, estimate
+from lmcli.render.table import MISSING, Table, TableColumn, estimate, number
 from lmcli.reports import Record
 
 
-def _as_typed(value: Any) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value).upper() if isinstance(value, bool) else value
+def _typed(heading: str, values: list[Any]) -> TableColumn:
+    cells = [str(value).upper() if isinstance(value, bool) else str(value) for value in values]
+    return TableColumn(heading, cells, "text" if isinstance(values[0], str | bool) else "number")
 
 
-def _column(heading: str, values: list[Any], digits: int | None) -> TableColumn:
-    """With no `digits`, the values are the user's own."""
-    if digits is not None and not any(isinstance(value, str) for value in values):
-        return TableColumn(heading, [estimate(value, digits) for value in values], values=values)
-    cells = [MISSING if value is None else _as_typed(value) for value in values]
-    return TableColumn(heading, cells, "number" if isinstance(values[0], float) else "text")
+def _found(heading: str, values: list[Any], output: Output, joined: bool = False) -> TableColumn:
+    """What --inverse finds may be dates."""
+    if any(isinstance(value, str) for value in values):
+        return TableColumn(heading, [value or MISSING for value in values], "text", joined)
+    return TableColumn(heading, [estimate(value, output.digits) for value in values], joined=joined, values=values)
 
 
-def _explanation(result: Record, names: list[str]) -> list[str]:
-    interval = result["interval"] and f"{100 * result['level']:g}% {result['interval']} interval"
-    response = result["formula"].partition("~")[0].strip()
-    if unknown := result["solved_for"]:
-        return [f"estimate: the {unknown} that gives the response", f"lower, upper: where its {interval} ends there"]
-    lines = [f"lower, upper: the {interval}"] if interval else []
-    if names[-1].endswith("_response"):
-        lines += [f"predicted is {response}; predicted_response is on the column's own scale, and a median"]
-    return lines
+def _limits(lower: list[Any], upper: list[Any], output: Output) -> list[TableColumn]:
+    return [_found(f"{100 * output.level:g}% interval", lower, output), _found("", upper, output, joined=True)]
 
 
 def tables(results: list[Record], output: Output) -> list[Table]:
     (result,) = results
-    rows, typed = result["predictions"], len(result["given"]) + bool(result["solved_for"])
-    columns = [
-        _column(name, [row[name] for row in rows], None if place < typed else output.digits)
-        for place, name in enumerate(rows[0])
-    ]
-    return [Table(result["formula"], columns, lines=_explanation(result, list(rows[0])))]
+    rows, title, kind = result["predictions"], result["formula"], result["interval"]
+    given = [_typed(name, [row[name] for row in rows]) for name in result["given"]]
+    # By their places, since --prefix changes their names.
+    first, *rest = ([row[name] for row in rows] for name in list(rows[0])[len(given) :])
+    if unknown := result["solved_for"]:
+        columns = [_typed(result["response"], first), _found(unknown, rest[0], output), *_limits(*rest[1:3], output)]
+        line = f"The interval holds each {unknown} whose {kind} interval holds that {result['response']}"
+        return [Table(title, given + columns, lines=[line])]
+    columns, lines = [_found("Predicted", first, output)], []
+    if kind:
+        errors, lower, upper, *rest = rest
+        columns.append(TableColumn("Std. Error", [number(value, output.digits) for value in errors], values=errors))
+        columns += _limits(lower, upper, output)
+        lines.append("The interval is for one new row" if kind == "prediction" else "The interval is for the mean")
+    found = [Table(title, given + columns, lines=lines)]
+    if rest:
+        columns = [_found("Median", rest[0], output), *(_limits(rest[1], rest[2], output) if kind else [])]
+        found.append(Table(f"On the scale of {result['response']}", given + columns))
+    return found
