@@ -86,6 +86,26 @@ def _study(rng, rows, shuffled=False):
         yield _table(rng, len(span), 1, effect, firm=firm, year=2000 + year, treated=treated[firm])
 
 
+def _instrumented_panel(rng, rows):
+    """x is moved by two instruments, and by a shock that moves y too."""
+    firms, years = rng.standard_normal(rows // PERIODS), rng.standard_normal(20)
+    for span in _spans(rows):
+        firm, year = rng.integers(len(firms), size=len(span)), rng.integers(20, size=len(span))
+        z1, z2, shock = rng.standard_normal((3, len(span))).round(5)
+        x = (z1 / 2 + z2 / 3 + shock + firms[firm]).round(5)
+        table = _table(rng, len(span), 8, firms[firm] + years[year], firm=firm, year=2000 + year, x=x, z1=z1, z2=z2)
+        y = table["y"].to_numpy() + 500 * (x + shock)
+        yield table.drop_columns("y").append_column("y", [y.round(2)])
+
+
+def _chain(rng, rows):
+    """After the first thousand, each row shares a level with the one before and the one after. All these must go."""
+    for span in _spans(rows):
+        chained = span >= 1000
+        a, b = np.where(chained, span // 2, span % 10), np.where(chained, (span + 1) // 2, span % 7)
+        yield _table(rng, len(span), 1, a=a, b=b)
+
+
 def _filip(_, rows):
     """Whole copies only: they leave the certified estimates as they are."""
     problem = nist.load("Filip")
@@ -106,5 +126,7 @@ SHAPES = {
     "careers": _careers,
     "study": _study,
     "shuffled": partial(_study, shuffled=True),
+    "instrumented-panel": _instrumented_panel,
+    "chain": _chain,
     "filip": _filip,
 }

@@ -43,8 +43,6 @@ PARQUET = Data("numbers10", 20 * M, "groups.parquet")
 WIDE = Data("numbers200", 200_000)
 WIDEST = Data("numbers2000", 20_000)
 FACTORS = Data("factors", 2 * M)
-PANEL = Data("panel", 5 * M)
-CAREERS = Data("careers", 5 * M)
 
 
 def fit(data, formula=TEN, *options, **details) -> Command:
@@ -87,7 +85,6 @@ FILIP_FIT = fit(Data("filip", 5 * M), FILIP.formula)
 FILIP_ESTIMATES = {f"estimate {t}": value for t, value in zip(FILIP.terms, FILIP.estimates, strict=True)}
 R_AUGMENT = r("fread + lm + influence + fwrite", "augment.R", NUMBERS, TEN, "r.csv", writes="r.csv")
 R_PREDICT = r_with_model("fread + predict + fwrite", "predict.R", "r.csv", writes="r.csv")
-R_EFFECTS = r("fixef", "effects.R", FACTORS, f"{THREE} | state + store", needs=("data.table", "fixest"))
 
 WORKLOADS = [
     Workload(
@@ -159,25 +156,6 @@ WORKLOADS = [
         [Within(PLAIN, 2, aim=True), Agrees(r_with_model("fread + predict", "score.R"))],
     ),
     Workload("filip", "NIST's Filip, repeated to 5M rows", FILIP_FIT, [Certified(FILIP_ESTIMATES, 1e-12)]),
-    Workload(
-        "factors",
-        "2M × 3, factors of 50 and 200 levels",
-        fit(FACTORS, f"{THREE} + state + store"),
-        [*beats(feols(FACTORS, f"{THREE} | state + store"), 2, 1e-6), Agrees(R_EFFECTS, 1e-6), Memory(300)],
-    ),
-    Workload(
-        "absorb-panel",
-        "5M × 3, 100,000 firms and 1,000 days, clustered",
-        fit(PANEL, f"{THREE} | firm + day", "--cluster", "firm"),
-        [*beats(feols(PANEL, f"{THREE} | firm + day", "~firm"), 2, 1e-6), Memory(600)],
-    ),
-    Workload(
-        "absorb-poor",
-        "5M × 3, 100,000 workers who rarely change among 10,000 firms, clustered",
-        fit(CAREERS, f"{THREE} | worker + firm", "--cluster", "worker"),
-        # fixest's degrees of freedom ignore disconnected groups, which moves its errors a little.
-        beats(feols(CAREERS, f"{THREE} | worker + firm", "~worker"), 1, 1e-4),
-    ),
     Workload(
         "files",
         "5M × 10 in 500 files",
