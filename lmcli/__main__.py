@@ -3,9 +3,17 @@
 import os
 import signal
 import sys
+import threading
+import time
 from contextlib import suppress
 
-from lmcli.tuning import tune
+from lmcli.startup import tune
+lazy from lmcli.cli.status import run
+lazy from lmcli.render.destination import remove_drafts
+
+# How long a stopped run has to tidy up by itself.
+_GRACE_SECONDS = 0.5
+_STOPS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def _replace_closed_streams() -> None:
@@ -15,16 +23,31 @@ def _replace_closed_streams() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDONLY), mode))
 
 
+def _exit_after_signal(pipe: int) -> None:
+    """Python handles a signal only between two steps of the main thread, and one step of linear algebra can be long."""
+    while (number := os.read(pipe, 1)[0]) not in _STOPS:
+        pass
+    time.sleep(_GRACE_SECONDS)
+    remove_drafts()
+    os._exit(128 + number)
+
+
+def _handle_signals() -> None:
+    for number in _STOPS:
+        # Under nohup, a hang-up stays ignored.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
+    threading.Thread(target=_exit_after_signal, args=[reading], daemon=True).start()
+
+
 def main() -> None:
     tune()
     _replace_closed_streams()
-    # Lets a terminated run remove its unfinished output file. Under nohup, a hang-up stays ignored.
-    for name in ("SIGTERM", "SIGHUP"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    _handle_signals()
     try:
-        from lmcli.cli.status import run
-
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import pytest
 
-# As the command itself does, before numpy loads.
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
+from lmcli.startup import tune
+
+# The command's own start-up, before numpy loads.
+tune()
 os.environ["LMFIT_DEBUG"] = "1"
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

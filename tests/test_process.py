@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from lmcli.engine import executors
 from tests.tables import write
 
 LMFIT = [sys.executable, "-m", "lmcli"]
@@ -20,20 +21,11 @@ def test_help_loads_no_numpy():
     assert b"numpy" not in done.stderr
 
 
-@pytest.mark.parametrize(("command", "whole"), [(["fit"], False), (["means", "--of", "Species"], True)])
-def test_scipy_special_is_loaded_whole_only_on_demand(lmfit, iris, command, whole):
-    arguments = [*command, str(iris), "Sepal.Length ~ Species", "--json"]
-    done = subprocess.run([sys.executable, "-X", "importtime", *LMFIT[1:], *arguments], capture_output=True)
-    assert done.stdout.decode() == lmfit.out(*arguments)
-    assert (b"scipy.special._basic" in done.stderr) == whole
-
-
-@pytest.mark.parametrize(("terms", "whole"), [("Petal.Width + Species", False), ("factor(Petal.Width)", True)])
-def test_arrow_compute_is_loaded_whole_only_on_demand(lmfit, iris, terms, whole):
-    arguments = [str(iris), f"Sepal.Length ~ {terms}", "--json"]
-    done = subprocess.run([sys.executable, "-X", "importtime", *LMFIT[1:], *arguments], capture_output=True)
-    assert done.stdout.decode() == lmfit.out(*arguments)
-    assert (b"pyarrow._compute_docstrings" in done.stderr) == whole
+def test_a_plain_fit_loads_only_what_it_needs(mtcars):
+    done = subprocess.run([sys.executable, "-X", "importtime", *LMFIT[1:], mtcars, "mpg ~ wt"], capture_output=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert "scipy.special._ufuncs" in loaded
+    assert not loaded & {"scipy.sparse", "scipy.stats", "numpy.testing", "pyarrow.parquet", "matplotlib", "rich.table"}
 
 
 def test_completion():
@@ -63,6 +55,48 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
         process.send_signal(signal.SIGINT)
         assert (process.wait(60), process.stderr.read()) == (130, b"")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_step_that_cannot_be_interrupted(tmp_path, mtcars, stop):
+    # Hashing stands in for a factorisation that would take hours.
+    script = f"""if True:
+        import hashlib, signal, sys
+        from lmcli import __main__
+        from lmcli.engine import executors
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        executors.start = lambda *_: (print(flush=True), hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 6400))
+        sys.argv[1:] = [{str(mtcars)!r}, "mpg ~ wt", "-o", "out.json"]
+        __main__.main()
+    """
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            assert len(list(tmp_path.iterdir())) == 1
+            process.send_signal(stop)
+            assert process.wait(60) == 128 + stop
+        finally:
+            process.kill()
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+        ({}, 8),
+    ],
+)
+def test_threads_follow_a_containers_quota(tmp_path, monkeypatch, files, cores):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(executors, "CGROUP", tmp_path)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
+    assert executors.available_cores() == cores
 
 
 def test_an_error_does_not_wait_for_the_pipe(tmp_path):

@@ -9,8 +9,14 @@ from typing import IO
 
 from lmcli.errors import LmfitError
 
-# The unfinished files, for a process that is stopped before it can unwind.
-DRAFTS: set[str] = set()
+_DRAFTS: set[str] = set()
+
+
+def remove_drafts() -> None:
+    """Remove the unfinished files, in a process that must stop before it can unwind."""
+    for path in _DRAFTS.copy():
+        with suppress(OSError):
+            os.unlink(path)
 
 
 def _identity(path: str) -> object:
@@ -49,7 +55,7 @@ class Destination:
             return open(path, "ab")
         target = os.path.realpath(path)
         self._draft = os.path.join(os.path.dirname(target), f".lmfit-{os.urandom(6).hex()}.tmp"), target
-        DRAFTS.add(self._draft[0])
+        _DRAFTS.add(self._draft[0])
         return open(self._draft[0], "xb")
 
     @contextmanager
@@ -86,4 +92,4 @@ class Destination:
             if self._draft:
                 with suppress(FileNotFoundError):
                     os.unlink(self._draft[0])
-                DRAFTS.discard(self._draft[0])
+                _DRAFTS.discard(self._draft[0])

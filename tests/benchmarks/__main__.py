@@ -5,13 +5,17 @@ import sys
 import tempfile
 from collections import Counter
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from tests.benchmarks import machine, markdown, timing
 from tests.benchmarks.commands import STORE, Command
 from tests.benchmarks.targets import Agrees, Target
 from tests.benchmarks.timing import Result
-from tests.benchmarks.workloads import WORKLOADS, Workload
+from tests.benchmarks.workloads import Workload
+
+MODULES = sorted(Path(__file__).parent.glob("workloads*.py"))
+WORKLOADS = [workload for path in MODULES for workload in import_module(f"tests.benchmarks.{path.stem}").WORKLOADS]
 
 
 def main() -> int:

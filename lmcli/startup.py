@@ -1,11 +1,14 @@
-"""Process-wide settings for speed. They must come before numpy and pyarrow load."""
+"""The command's process-wide settings, for speed. They come before numpy loads, and the library makes none."""
 
 import gc
 import os
 import sys
 
-from lmcli.lean_imports import LeanImports
-
+# Packages whose imports wait until a name is used (PEP 810). One run needs little of what they import.
+# Others, such as numpy and matplotlib, import some modules for their side effects, and so are left alone.
+_DEFERRING = {"lmcli", "scipy", "patsy", "pyarrow", "click", "rich", "dataclasses", "inspect", "logging", "pathlib"}
+# This one makes its functions by looking through the names that it has imported.
+_EAGER = "pyarrow.compute"
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
@@ -25,11 +28,25 @@ def _reuse_memory() -> None:
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
+def _may_wait(importer: str, name: str, names: object) -> bool:
+    return importer.partition(".")[0] in _DEFERRING and importer != _EAGER
+
+
+class _WithoutPandas:
+    """patsy and pyarrow load pandas if it is installed, which doubles the time to start."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("lmfit does not use pandas", name=name)
+
+
 def tune() -> None:
     # lmfit spreads blocks over the cores itself, and BLAS threads would make the last bits depend on their number.
     for library in ("OPENBLAS_NUM", "MKL_NUM", "OMP_NUM", "VECLIB_MAXIMUM"):
         os.environ[f"{library}_THREADS"] = "1"
-    sys.meta_path.insert(0, LeanImports())
+    sys.meta_path.insert(0, _WithoutPandas())
+    sys.set_lazy_imports_filter(_may_wait)
+    sys.set_lazy_imports("all")
     gc.set_threshold(100_000)
     # Workers need the interpreter often but briefly, and would wait 5 ms each time that another thread imports.
     sys.setswitchinterval(2e-4)
