@@ -38,6 +38,25 @@ def _numbers(rng, rows, predictors):
         yield _table(rng, len(span), min(predictors, rows // 10))
 
 
+def _candidates(rng, rows, predictors):
+    """Correlated predictors, of which one in three matters, from plainly to barely."""
+    slopes = np.geomspace(0.5, 0.005, predictors) * (np.arange(predictors) % 3 == 0)
+    for span in _spans(rows):
+        x = (rng.standard_normal((predictors, len(span))) + rng.standard_normal(len(span)) / 2).round(5)
+        y = (5 + slopes @ x + rng.standard_normal(len(span))).round(5)
+        yield pa.table({"y": y, **{f"x{i}": column for i, column in enumerate(x, 1)}})
+
+
+def _years(rng, rows):
+    """Raw years beside a factor of 340 levels, a response near 2e9, and two factors to cross."""
+    effects = rng.standard_normal(340)
+    for span in _spans(rows):
+        g, year = rng.integers(340, size=len(span)), rng.integers(1995, 2026, len(span))
+        y = (effects[g] + (year - 2010) / 50 + rng.standard_normal(len(span))).round(4)
+        h, k = rng.integers(5, size=len(span)), rng.integers(300, size=len(span))
+        yield pa.table({"y": y, "large": 2e9 + y, "year": year, "g": g, "h": h, "k": k})
+
+
 def _grouped(rng, rows):
     for span in _spans(rows):
         group = rng.integers(min(1000, rows // 50), size=len(span))
@@ -119,6 +138,8 @@ SHAPES = {
     "numbers10": partial(_numbers, predictors=10),
     "numbers200": partial(_numbers, predictors=200),
     "numbers2000": partial(_numbers, predictors=2000),
+    **{f"candidates{count}": partial(_candidates, predictors=count) for count in (25, 30, 100)},
+    "years": _years,
     "grouped": _grouped,
     "factors": _factors,
     "trial": _trial,
