@@ -27,17 +27,18 @@ class Data:
     shape: str
     rows: int
     style: str = "plain.csv"
+    seed: int = 1
 
     def make(self, scale: float) -> Path:
         rows = max(2000, round(self.rows * scale))
-        path = STORE / f"{self.shape}-{rows}-{self.style}"
+        path = STORE / f"{self.shape}-{rows}-{self.seed}-{self.style}"
         if not path.exists():
             print(f"making {path.name}", file=sys.stderr)
             STORE.mkdir(exist_ok=True)
             unfinished = path.with_name(f"unfinished-{path.name}")
             # In a process of its own: a child's peak memory starts from its parent's.
             maker = [sys.executable, "-m", "tests.benchmarks.styles", self.shape, str(rows), self.style]
-            subprocess.run([*maker, unfinished], check=True, cwd=ROOT)
+            subprocess.run([*maker, unfinished, str(self.seed)], check=True, cwd=ROOT)
             unfinished.rename(path)
         return path
 

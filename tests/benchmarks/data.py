@@ -12,9 +12,9 @@ CHUNK = 10_000
 PERIODS = 50  # rows for each absorbed firm or worker
 
 
-def chunks(shape: str, rows: int) -> Iterator[pa.Table]:
-    """The same shape and size give the same rows, whatever they are then saved as."""
-    return SHAPES[shape](np.random.default_rng(1), rows)
+def chunks(shape: str, rows: int, seed: int = 1) -> Iterator[pa.Table]:
+    """The same shape, size and seed give the same rows, whatever they are then saved as."""
+    return SHAPES[shape](np.random.default_rng(seed), rows)
 
 
 def _spans(rows):

@@ -1,4 +1,4 @@
-"""The ways a data set is saved: `python -m tests.benchmarks.styles SHAPE ROWS STYLE PATH`."""
+"""The ways a data set is saved: `python -m tests.benchmarks.styles SHAPE ROWS STYLE PATH [SEED]`."""
 
 import json
 import sys
@@ -96,5 +96,5 @@ STYLES = {
 }
 
 if __name__ == "__main__":
-    shape, rows, style, path = sys.argv[1:]
-    STYLES[style](data.chunks(shape, int(rows)), Path(path), int(rows))
+    shape, rows, style, path, *seed = sys.argv[1:]
+    STYLES[style](data.chunks(shape, int(rows), *map(int, seed)), Path(path), int(rows))
