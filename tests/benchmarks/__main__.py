@@ -10,10 +10,12 @@ from pathlib import Path
 
 from tests.benchmarks import machine, markdown, timing
 from tests.benchmarks.commands import STORE, Command
+from tests.benchmarks.sweep import sweep
 from tests.benchmarks.targets import Agrees, Target
 from tests.benchmarks.timing import Result
 from tests.benchmarks.workloads import Workload
 
+SWEEP = "sweep"
 MODULES = sorted(Path(__file__).parent.glob("workloads*.py"))
 WORKLOADS = [workload for path in MODULES for workload in import_module(f"tests.benchmarks.{path.stem}").WORKLOADS]
 
@@ -23,12 +25,16 @@ def main() -> int:
     if options.list:
         for workload in chosen:
             print(f"{workload.name:20}{workload.title}")
+        print(f"{SWEEP:20}random commands, beside the plain fit of the same file")
         return 0
-    markdown.header("Work", "Against", "lmfit", "Other", "Ratio", "Target", "Result")
+    if chosen:
+        markdown.header("Work", "Against", "lmfit", "Other", "Ratio", "Target", "Result")
     verdicts = Counter()
     for workload in chosen:
         results = measure(workload, options.scale, options.runs)
         verdicts.update(report(workload, results))
+    if SWEEP in options.names or not options.names:
+        verdicts.update(sweep(options.draws, options.seed, options.scale))
     others = [target.other for workload in chosen for target in workload.targets if target.other]
     print("\n" + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()) + ".")
     for label, lacking in {other.label: machine.lacking(other) for other in others}.items():
@@ -49,12 +55,14 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
     parser.add_argument("names", nargs="*", metavar="NAME-PREFIX", help="workloads to run (default: all)")
     parser.add_argument("--runs", type=int, default=0, help="after the warm-up (default: 3, or 15 if quick)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiply the number of rows")
+    parser.add_argument("--draws", type=int, default=120, help="commands in the sweep (default: 120)")
+    parser.add_argument("--seed", type=int, default=1, help="for the sweep's commands and data (default: 1)")
     parser.add_argument("--list", action="store_true", help="name the workloads and stop")
     options = parser.parse_args()
     if options.runs < 0 or options.scale <= 0:
         parser.error("--runs and --scale must be positive")
     for name in options.names:
-        if not any(workload.name.startswith(name) for workload in WORKLOADS):
+        if name != SWEEP and not any(workload.name.startswith(name) for workload in WORKLOADS):
             parser.error(f"no workload starts with {name!r}: see --list")
     if not options.list and machine.lacking(WORKLOADS[0].command):
         parser.error(f"there is no lmfit beside {sys.executable}")

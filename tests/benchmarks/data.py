@@ -57,6 +57,29 @@ def _years(rng, rows):
         yield pa.table({"y": y, "large": 2e9 + y, "year": year, "g": g, "h": h, "k": k})
 
 
+def _varied(rng, rows):
+    """A panel with columns of every kind. The seed settles the number of stores, their sizes and order, and the gaps."""
+    stores, skew, gaps = rng.choice([40, 150, 340, 700]), rng.choice([1, 3]), rng.choice([0, 0.05])
+    in_order, effects = rng.random() < 0.5, rng.standard_normal(stores)
+    for span in _spans(rows):
+        size = len(span)
+        store = (stores * (span / rows if in_order else rng.random(size)) ** skew).astype(int)
+        x1, x2, x3, z, noise = rng.standard_normal((5, size)).round(4)
+        day, flag = rng.integers(9131, 20454, size).astype("datetime64[D]"), rng.integers(2, size=size)
+        year = day.astype("datetime64[Y]").astype(int) + 1970
+        y = (x1 + x2 / 2 + flag + effects[store] + (year - 2010) / 50 + noise).round(4)
+        yield pa.table(
+            {
+                **{"y": y, "large": 2e9 + y, "x1": x1, "x2": pa.array(x2, mask=rng.random(size) < gaps), "x3": x3},
+                **{"z": z, "treated": (z + noise > 0).astype(int), "flag": flag, "w": rng.integers(1, 50, size)},
+                **{"day": day, "year": year, "stamp": 1.7e9 + rng.integers(10**6, size=size)},
+                **{"store": _labels("s", store), "region": _labels("r", store // 8)},
+                **{"kind": _labels("k", rng.integers(5, size=size)), "group": rng.integers(8, size=size)},
+                **{"firm": span // PERIODS, "period": span % PERIODS},
+            }
+        )
+
+
 def _grouped(rng, rows):
     for span in _spans(rows):
         group = rng.integers(min(1000, rows // 50), size=len(span))
@@ -140,6 +163,7 @@ SHAPES = {
     "numbers2000": partial(_numbers, predictors=2000),
     **{f"candidates{count}": partial(_candidates, predictors=count) for count in (25, 30, 100)},
     "years": _years,
+    "varied": _varied,
     "grouped": _grouped,
     "factors": _factors,
     "trial": _trial,

@@ -1,0 +1,122 @@
+"""A hunt for slow corners: commands drawn at random, each beside the plain fit of the same file.
+
+Runs are compared by processor time, which a busy machine disturbs less than it does the clock.
+"""
+
+import random
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.benchmarks import markdown, timing
+from tests.benchmarks.commands import STORE, Command, Data, lmfit
+
+ROWS = 1_000_000
+FILES = 4
+MOST_TIMES = 5
+# A run is stopped at this many times the plain fit.
+_GIVE_UP_TIMES = 40
+_LISTED = 10
+# From here, solving for the coefficients takes longer than the plain fit, whatever the rows.
+_MANY_COEFFICIENTS = 1500
+
+# The columns are those of the shape `varied` in `data`.
+RESPONSES = ["y", "y", "y", "large", "log(w)", "flag"]
+NUMERIC = [
+    *("x1", "x2", "x3", "flag", "year", "stamp", "day", "log(w)", "offset(x3)", "scale(x2)", "x1:x3", "x1 * year"),
+    *("year + I(year^2)", "year + I(year^2) + I(year^3)", "poly(year, 3)", "poly(x1, 5)", "ns(x3, df = 6)"),
+    *("x1 + x3 + I(x1 + x3)", "I(x1 > median(x1))", "pmax(x3, 0)"),
+]
+FACTORS = [
+    *("kind", "kind * x1", "kind * year", "factor(year)", "factor(year) * kind", "weekday(day) + month(day)"),
+    *("cut(x3, 20)", "i(year, flag, ref = 2010)", "store", "store", "region + store", "store + factor(year)"),
+    *("store * x1", "store * year", "store * flag", "region * kind", "region * poly(x1, 2)", "region:stamp"),
+]
+ABSORBED = ["firm", "store", "firm + year", "firm + store", "store:year", "store[x3]"]
+IN_TIME = "--time", "period", "--panel", "firm"
+ERRORS = [
+    *[()] * 3,
+    *(("--se", kind) for kind in ("hc1", "hc3")),
+    *(("--cluster", name) for name in ("store", "firm", "region:year")),
+    ("--cluster", "store", "--cluster", "year"),
+    ("--se", "hac", "--time", "row_number()"),
+    ("--se", "hac", *IN_TIME),
+    ("--se", "dk", *IN_TIME),
+]
+ROW_OPTIONS = [*[()] * 4, ("--weights", "w"), ("--weights", "1/w^2"), ("--where", "year > 2000 & kind != 'k002'")]
+FIT_OPTIONS = [*[()] * 4, ("--cv", "10"), ("--cv-by", "kind"), ("--by", "group"), ("--save", "saved.json")]
+
+
+class Finding(NamedTuple):
+    times: float
+    run: str
+    plain: timing.Result
+    result: timing.Result
+    reason: str
+
+    @property
+    def verdict(self) -> str:
+        if self.result.error:
+            return "FAILED"
+        return "met" if self.times <= MOST_TIMES else "explained" if self.reason else "MISSED"
+
+
+def drawn(draw: random.Random, data: Data) -> Command:
+    terms = draw.sample(NUMERIC, draw.randint(1, 3)) + draw.sample(FACTORS, draw.choice([0, 1, 1, 1]))
+    formula = f"{draw.choice(RESPONSES)} ~ x1 + {' + '.join(terms)}"
+    rows, errors = draw.choice(ROW_OPTIONS), draw.choice(ERRORS)
+    saving = lmfit(data, formula, *rows, "--save", "model.json", "--json")
+    absorbing = f"{formula} | {draw.choice(ABSORBED)}", *(errors if "hc3" not in errors else ())
+    choices = [
+        *[("fit", formula, *errors, *draw.choice(FIT_OPTIONS), "--json")] * 6,
+        *[("fit", *absorbing, "--json")] * 2,
+        ("fit", f"{formula} + lag(x3, 1:2)", *IN_TIME, "--json"),
+        ("fit", f"{formula} | treated ~ z", *(errors if "hc3" not in errors else ()), "--json"),
+        ("anova", formula, "--type", draw.choice("123"), *errors, "--json"),
+        ("means", f"{formula} + kind", "--of", "kind", *errors, "--json"),
+        ("diagnose", formula, "--json"),
+        ("select", formula, "--method", draw.choice(["stepwise", "subsets", "lasso"]), "--json"),
+        ("plot", formula, *draw.choice([(), ("--which", "fit", "--of", "x1")])),
+        ("augment", formula, "-o", "rows.parquet"),
+        ("score", "--json"),
+        ("predict", "--interval", "confidence", "-o", "rows.parquet"),
+    ]
+    command, *rest = draw.choice(choices)
+    if command in ("score", "predict"):
+        return lmfit(command, "model.json", data, *rest, after=saving, label=f"{command} with {formula}")
+    return lmfit(command, data, *rest, *rows, label=" ".join([command, *rest, *rows]).replace(" --json", ""))
+
+
+def _reason(command: Command, result: timing.Result) -> str:
+    """The arithmetic that a run cannot avoid, if that is much more than the plain fit's."""
+    coefficients = sum(name.startswith("estimate ") for name in result.answer)
+    if coefficients >= _MANY_COEFFICIENTS:
+        return f"{coefficients:,} coefficients"
+    return "writes every row" if "rows.parquet" in command.arguments else ""
+
+
+def _findings(count: int, seed: int, scale: float, folder: Path) -> Iterator[Finding]:
+    files = [Data("varied", ROWS, ("plain.csv", "groups.parquet")[i % 2], seed * FILES + i) for i in range(FILES)]
+    plain_fits = [lmfit(data, "y ~ x1 + x2 + x3", "--json") for data in files]
+    plain = timing.in_turns(plain_fits, [], folder, scale, runs=3)
+    for number in range(count):
+        data, base = files[number % FILES], plain[plain_fits[number % FILES]]
+        command = drawn(random.Random(f"{seed} {number}"), data)
+        result = timing.first_run(command, folder, scale, most_cpu_seconds=_GIVE_UP_TIMES * base.cpu_seconds)
+        run = f"{data.make(scale).name}: {command.label}"
+        yield Finding(result.cpu_seconds / base.cpu_seconds, run, base, result, _reason(command, result))
+
+
+def sweep(count: int, seed: int, scale: float) -> list[str]:
+    """Prints the slowest runs, and any others that are over the limit or fail. Gives every run's verdict."""
+    STORE.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=STORE) as folder:
+        findings = sorted(_findings(count, seed, scale, Path(folder)), key=lambda finding: -finding.times)
+    print(f"\nThe slowest of {count} random runs (seed {seed}), by processor time. The limit is {MOST_TIMES}x.\n")
+    markdown.header("Run", "lmfit", "Plain fit", "Ratio", "Reason", "Result")
+    for place, found in enumerate(findings):
+        if place < _LISTED or found.verdict != "met":
+            times = f"{found.result.cpu_seconds:.2f} s", f"{found.plain.cpu_seconds:.2f} s", f"{found.times:.1f}x"
+            markdown.row(f"`{found.run}`", *times, found.result.error or found.reason, found.verdict)
+    return [finding.verdict for finding in findings]
