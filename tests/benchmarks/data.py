@@ -58,7 +58,7 @@ def _years(rng, rows):
 
 
 def _varied(rng, rows):
-    """A panel with columns of every kind. The seed settles the number of stores, their sizes and order, and the gaps."""
+    """A panel with columns of every kind. The seed settles the stores' number, sizes and order, and the gaps."""
     stores, skew, gaps = rng.choice([40, 150, 340, 700]), rng.choice([1, 3]), rng.choice([0, 0.05])
     in_order, effects = rng.random() < 0.5, rng.standard_normal(stores)
     for span in _spans(rows):
@@ -68,16 +68,12 @@ def _varied(rng, rows):
         day, flag = rng.integers(9131, 20454, size).astype("datetime64[D]"), rng.integers(2, size=size)
         year = day.astype("datetime64[Y]").astype(int) + 1970
         y = (x1 + x2 / 2 + flag + effects[store] + (year - 2010) / 50 + noise).round(4)
-        yield pa.table(
-            {
-                **{"y": y, "large": 2e9 + y, "x1": x1, "x2": pa.array(x2, mask=rng.random(size) < gaps), "x3": x3},
-                **{"z": z, "treated": (z + noise > 0).astype(int), "flag": flag, "w": rng.integers(1, 50, size)},
-                **{"day": day, "year": year, "stamp": 1.7e9 + rng.integers(10**6, size=size)},
-                **{"store": _labels("s", store), "region": _labels("r", store // 8)},
-                **{"kind": _labels("k", rng.integers(5, size=size)), "group": rng.integers(8, size=size)},
-                **{"firm": span // PERIODS, "period": span % PERIODS},
-            }
-        )
+        columns = {"y": y, "large": 2e9 + y, "x1": x1, "x2": pa.array(x2, mask=rng.random(size) < gaps), "x3": x3}
+        columns |= {"z": z, "treated": (z + noise > 0).astype(int), "flag": flag, "w": rng.integers(1, 50, size)}
+        columns |= {"day": day, "year": year, "stamp": 1.7e9 + rng.integers(10**6, size=size)}
+        columns |= {"store": _labels("s", store), "region": _labels("r", store // 8)}
+        columns |= {"kind": _labels("k", rng.integers(5, size=size)), "group": rng.integers(8, size=size)}
+        yield pa.table(columns | {"firm": span // PERIODS, "period": span % PERIODS})
 
 
 def _grouped(rng, rows):

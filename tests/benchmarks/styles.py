@@ -15,7 +15,7 @@ from tests.workbooks import write_workbook
 
 
 def _text(table, separator=",", cell=lambda column: column, header=False):
-    columns = [column.cast(pa.string()).combine_chunks() for column in table.columns]
+    columns = [column.cast(pa.string()).combine_chunks().fill_null("") for column in table.columns]
     if header:
         named = zip(table.column_names, columns, strict=True)
         columns = [pa.concat_arrays([pa.array([name]), column]) for name, column in named]
