@@ -33,6 +33,15 @@ def _thousands(column):
     return pc.replace_substring_regex(column, r"^(-?\d+)(\d{3}(\.\d+)?)$", r'"\1,\2"')
 
 
+def _dollars(tables, path, _rows):
+    with path.open("wb") as file:
+        for index, table in enumerate(tables):
+            for name in ("y", "x1", "x2"):
+                amounts = pc.replace_substring_regex(_thousands(table[name].cast(pa.string())), r'^("?-?)', r"\1$")
+                table = table.set_column(table.column_names.index(name), name, amounts)
+            file.write(_text(table, header=index == 0))
+
+
 def _slices(tables, size):
     return (table.slice(start, size) for table in tables for start in range(0, len(table), size))
 
@@ -85,6 +94,7 @@ STYLES = {
     "quoted.csv": partial(_csv, cell=lambda column: pc.binary_join_element_wise('"', column, '"', "")),
     "semicolons.csv": partial(_csv, separator=";", cell=lambda cells: pc.replace_substring(cells, ".", ",")),
     "thousands.csv": partial(_csv, cell=_thousands),
+    "dollars.csv": _dollars,
     "aligned.txt": partial(_csv, separator=" ", cell=lambda column: pc.utf8_lpad(column, 9)),
     "blank-rows.csv": _blank_rows,
     "total-row.csv": _total_row,

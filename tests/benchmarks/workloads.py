@@ -117,6 +117,7 @@ WORKLOADS = [
     ),
     untidy("semicolons", "semicolons and decimal commas", "semicolons.csv"),
     untidy("thousands", "thousands marks in y", "thousands.csv"),
+    untidy("currency", "three currency columns", "dollars.csv"),
     untidy("aligned", "aligned with spaces", "aligned.txt"),
     untidy("blank", "a blank row in every 1,000", "blank-rows.csv"),
     untidy("total", "a total row", "total-row.csv"),

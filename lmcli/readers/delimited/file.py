@@ -105,7 +105,7 @@ class CsvFile:
         rows, dialect = self._start, self.dialect
         end = self._table_end(rows) if self._complete else records.last_row_start(rows, dialect.separators)
         try:
-            part = CsvPart(layout=CsvLayout.of(dialect, {}, decoder), data=rows[:end])
+            part = CsvPart(layout=CsvLayout.of(dialect, {}, decoder), data=rows[:end], last=self._complete)
             return dict(zip(positions, part.bytes_at(list(positions.values())), strict=True))
         except RowError as error:
             raise error.at(f"row {error.position + 1} of {self.origin.name}") from None
@@ -130,6 +130,13 @@ class CsvFile:
                 notes = _notes_below(data[len(rows) :])
                 stored = (origin.path, offset, len(rows)) if as_stored else None
                 yield CsvPart(
-                    layout=layout, data=rows, last=last, quotes=quotes, stored=stored, progress=progress, notes=notes
+                    layout=layout,
+                    data=rows,
+                    first=offset == len(dialect.preamble),
+                    last=last,
+                    quotes=quotes,
+                    stored=stored,
+                    progress=progress,
+                    notes=notes,
                 )
                 offset += len(data)

@@ -1,12 +1,14 @@
 """One piece of a delimited file."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lmcli.arrays import Integers, Mask
 from lmcli.errors import ROW, RowError
 from lmcli.readers.cells.numbers import Number
 from lmcli.readers.cells.shapes import bytes_of, offsets_of
@@ -17,8 +19,11 @@ from lmcli.readers.delimited.parser import CsvParser
 from lmcli.readers.frame import Arrow, Column, Frame
 from lmcli.readers.part import Part
 from lmcli.readers.totals.labels import word_places
+lazy from lmcli.readers.totals.evidence import are_ordinary
 
 _DICTIONARY = pa.dictionary(pa.int32(), pa.binary())
+_RARE = 500
+_END_ROWS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +57,7 @@ class CsvLayout:
 class CsvPart(Part):
     layout: CsvLayout
     data: bytes = field(repr=False)
+    first: bool = True
     last: bool = False
     # False if the data is known to have no quotes, which saves a search.
     quotes: bool = True
@@ -76,7 +82,7 @@ class CsvPart(Part):
     def _without_totals(self, data: bytes) -> bytes:
         """Only the rows that have a word such as "total" in them are split into cells here."""
         totals, dialect = self.layout.decoder.totals, self.layout.dialect
-        if totals.keep_all or not (len(places := word_places(data)) or totals.has_others):
+        if totals.keep_all or not (len(places := word_places(data, totals.ignored_words)) or totals.has_others):
             return data
         if totals.has_others:
             rows = records.rows_of(self.layout.parser.without_blank_rows(data), dialect.parsed_separator)
@@ -89,11 +95,29 @@ class CsvPart(Part):
         except RowError:
             # The same fault stops the whole part, which knows the row's number.
             return data
-        if (is_data := totals.data_rows(dict(enumerate(table.columns)))) is None:
+        is_data = totals.data_rows(dict(enumerate(table.columns)), partial(self._are_names, rows, suspects, table))
+        if is_data is None:
             return data
         keep = np.ones(len(rows), dtype=bool)
         keep[suspects] = is_data
         return bytes_of(rows.filter(keep))[1]
+
+    def _are_names(self, rows: Arrow, suspects: Integers, cells: Arrow, labelled: Mask) -> bool:
+        """A large file with free text has some cells such as "All Saints", and an audit would triple its time.
+
+        Rows that are this rare would each be the total of hundreds, and so far larger than the others.
+        """
+        places, dialect = suspects[labelled], self.layout.dialect
+        at_an_end = (self.first and places[0] < _END_ROWS) or (self.last and places[-1] >= len(rows) - _END_ROWS)
+        if (self.first and self.last) or at_an_end or _RARE * len(places) > len(rows):
+            return False
+        others = np.setdiff1d(np.linspace(0, len(rows) - 1, _RARE, dtype=np.intp), suspects)
+        try:
+            sample = _table(dialect, bytes_of(rows.take(others))[1], last=True)
+        except RowError:
+            return False
+        decimal = ",."[not dialect.continental]
+        return len(sample) > 0 and are_ordinary(cells.filter(labelled), sample, decimal, self.layout.decoder.na)
 
     def frame(self) -> Frame:
         data = self._text(tidy=self.layout.parser.expects_blank_rows)

@@ -14,9 +14,8 @@ import pyarrow as pa
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.errors import LmfitError, counted, quoted
 from lmcli.options import Reading
-from lmcli.readers.cells.numbers import loose_numbers
-from lmcli.readers.frame import Arrow, one_array
-from lmcli.readers.totals.evidence import LabelledRows, Pooled, moments
+from lmcli.readers.frame import Arrow
+from lmcli.readers.totals.evidence import LabelledRows, Pooled, moments, numbers_at
 from lmcli.readers.totals.labels import Label, Verdicts, labelled_rows
 from lmcli.reports import Note
 
@@ -35,19 +34,6 @@ class _Occurrences(NamedTuple):
     rows: list[int]
     text: str
     place: str
-
-
-def _numbers(table: Arrow, positions: Sequence[int], decimal: str, na: tuple[str, ...]) -> Floats:
-    values = np.full((len(table), len(positions)), np.nan, order="F")
-    for place, position in enumerate(positions):
-        cells = one_array(table.column(position)) if position < table.num_columns else pa.nulls(0)
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
-            values[:, place] = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        elif cells.type in (pa.binary(), pa.string()):
-            cells = cells.cast(pa.binary()).fill_null(b"")
-            if not np.isnan(loose_numbers(cells[:200], decimal, na)).all():
-                values[:, place] = loose_numbers(cells, decimal, na)
-    return values
 
 
 def _labels(table: Arrow) -> dict[Label, Mask]:
@@ -73,7 +59,7 @@ def _gathered(
             values, above, current, before = [*values, blank], [*above, sums], file, 0
         labels = {label: rows for label, rows in _labels(table).items() if label not in judged}
         rows = np.flatnonzero(np.logical_or.reduce([np.zeros(len(table), bool), *labels.values()]))
-        numbers = _numbers(table, positions, reading.decimal or ".", reading.na)
+        numbers = numbers_at(table, positions, reading.decimal or ".", reading.na)
         if len(rows) > MOST_ROWS:
             numbers, rows, whole = numbers[: rows[MOST_ROWS]], rows[:MOST_ROWS], False
         for label, has_label in labels.items():
@@ -109,7 +95,7 @@ def _add_up(
     sums = {label: np.zeros((3, len(positions))) for label in [None, *pooled]}
     for _, table in tables():
         labels = {label: rows for label, rows in _labels(table).items() if label in pooled}
-        each = moments(_numbers(table, positions, reading.decimal or ".", reading.na), centre)
+        each = moments(numbers_at(table, positions, reading.decimal or ".", reading.na), centre)
         sums[None] += each[:, ~np.logical_or.reduce([np.zeros(len(table), bool), *labels.values()])].sum(axis=1)
         for label, has_label in labels.items():
             sums[label] += each[:, has_label].sum(axis=1)

@@ -6,17 +6,22 @@ A match counts for more the less likely it is by chance. A sum that agrees to th
 column of 0s and 1s is not.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from lmcli.arrays import Floats, Integers, Mask
+from lmcli.readers.cells.numbers import loose_numbers
+from lmcli.readers.frame import Arrow, one_array
 
 # How many labelled rows a total may reach over, as that of a region does over those of its towns.
 _REACH = 200
+_SAMPLED_COLUMNS = 32
 
 
 class Evidence(NamedTuple):
@@ -27,6 +32,27 @@ class Evidence(NamedTuple):
     partial: bool
     # Whether it is larger than all the data and close to their sum or above it, as a total is after an edit.
     near: bool
+
+
+def numbers_at(table: Arrow, positions: Sequence[int], decimal: str, na: tuple[str, ...]) -> Floats:
+    values = np.full((len(table), len(positions)), np.nan, order="F")
+    for place, position in enumerate(positions):
+        cells = one_array(table.column(position)) if position < table.num_columns else pa.nulls(0)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
+            values[:, place] = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        elif cells.type in (pa.binary(), pa.string()):
+            cells = cells.cast(pa.binary()).fill_null(b"")
+            if not np.isnan(loose_numbers(cells[:200], decimal, na)).all():
+                values[:, place] = loose_numbers(cells, decimal, na)
+    return values
+
+
+def are_ordinary(rows: Arrow, sample: Arrow, decimal: str, na: tuple[str, ...]) -> bool:
+    """Whether some rows have no word where the sample has numbers, and no number far larger than the sample's."""
+    positions = range(min(rows.num_columns, _SAMPLED_COLUMNS))
+    own, usual = (np.abs(numbers_at(table, positions, decimal, na)) for table in (rows, sample))
+    complete = ~np.isnan(usual).any(axis=0)
+    return not ((own > 5 * np.fmax.reduce(usual)).any() or np.isnan(own[:, complete]).any())
 
 
 def moments(values: Floats, centre: Floats) -> Floats:

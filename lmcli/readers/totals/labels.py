@@ -4,9 +4,9 @@ Every byte of a text file is searched for these words, so the search has to cost
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,9 +89,9 @@ def _word_hashes(data: bytes) -> Iterator[tuple[Integers, Integers]]:
 
 
 @cache
-def _known_hashes() -> Mask:
+def _known_hashes(ignored: frozenset[str]) -> Mask:
     known = np.zeros(1 << 16, dtype=bool)
-    words = " ".join([*_STATISTICS, "dev"])
+    words = " ".join({*_STATISTICS, "dev"} - ignored)
     for _, hashes in _word_hashes(f"{words} {words.title()} {words.upper()}".encode()):
         known[hashes] = True
     return known
@@ -102,11 +102,11 @@ def _may_have_words(data: bytes) -> bool:
     return any(key <= highest and key in data for key in _KEY_BYTES)
 
 
-def word_places(data: bytes) -> Integers:
+def word_places(data: bytes, ignored: frozenset[str] = frozenset()) -> Integers:
     """Where the words of labels start in some text, with a few other words among them."""
     if not _may_have_words(data):
         return np.zeros(0, dtype=np.intp)
-    return np.concatenate([starts[_known_hashes().take(hashes)] for starts, hashes in _word_hashes(data)])
+    return np.concatenate([starts[_known_hashes(ignored).take(hashes)] for starts, hashes in _word_hashes(data)])
 
 
 def _with_words(cells: Arrow) -> Integers:
@@ -183,11 +183,20 @@ class Verdicts:
         whole = size is None or size <= SEARCHED_WHOLE
         return [position for position in positions if whole or position in used or position in known]
 
-    def data_rows(self, columns: Mapping[int, Arrow]) -> Mask | None:
-        """The rows to keep, or None for all."""
-        left_out = []
-        for label, has_label in labelled_rows(columns, self.has_others).items():
-            if label not in self.left_out and label.statistic != "other" and not self.lenient:
+    @cached_property
+    def ignored_words(self) -> frozenset[str]:
+        """Once SD is known to be a state, its many rows need not be split into cells in every part."""
+        if any(self.left_out.values()):
+            return frozenset()
+        return frozenset(label.name for label in self.left_out if label.statistic in ("mean", "sd"))
+
+    def data_rows(self, columns: Mapping[int, Arrow], are_names: Callable[[Mask], bool] | None = None) -> Mask | None:
+        """The rows to keep, or None for all. `are_names` may clear rows such as "Total Recall" without an audit."""
+        found = labelled_rows(columns, self.has_others)
+        unjudged = {k: rows for k, rows in found.items() if k not in self.left_out and k.statistic != "other"}
+        if unjudged and not self.lenient:
+            phrases = all("..." in label.name for label in unjudged)
+            if not (phrases and are_names and are_names(np.logical_or.reduce(list(unjudged.values())))):
                 raise UnjudgedLabel
-            left_out += [has_label] if self.left_out.get(label) else []
+        left_out = [rows for label, rows in found.items() if self.left_out.get(label)]
         return ~np.logical_or.reduce(left_out) if left_out else None

@@ -1,14 +1,13 @@
 """A table that exports an Arrow stream, as those of pandas, polars, DuckDB and pyarrow do."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from lmcli.errors import ColumnError, LmfitError
-from lmcli.readers.decode import Decoder
 from lmcli.readers.frame import Arrow, Kind
-from lmcli.readers.part import Part
 from lmcli.readers.streams import Origin
 from lmcli.readers.typed.file import TypedFile
 
@@ -55,10 +54,11 @@ class MemoryTable(TypedFile):
         self._refuse(name, self.field(position).name)
         return super().kind(name, position)
 
-    def parts(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> Iterator[Part]:
-        for name in self._reasons if every_column else ():
+    @cached_property
+    def schema(self) -> Any:
+        for name in self._reasons:
             self._refuse(name, name)
-        return super().parts(positions, decoder, every_column)
+        return super().schema
 
     def tables(self, positions: list[int]) -> Iterator[tuple[Arrow, float]]:
         yield self._table.select(positions), 1.0
