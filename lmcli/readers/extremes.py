@@ -12,19 +12,25 @@ from lmcli.arrays import Floats
 _NINES = re.compile(r"9+[6-9]?|(\d)\1{2,}|3276[78]|65535|214748364[78]")
 
 
+# As days since 1970: the first of the year 1, the zeros of spreadsheets and SQL Server, and the last of 9999.
+_DATE_CODES = (-719162, -79257, -25569, -25567, 2932896)
+# With so few rows, counting costs nothing.
+_FEW_ROWS = 10_000
+
+
 def _digits(value: float) -> str:
     return f"{abs(value):.12e}".partition("e")[0].replace(".", "").rstrip("0")
 
 
 def _may_be_code(value: float) -> bool:
     """Codes are round, or runs of one digit. This spares most columns a count of their extremes."""
-    large = value <= -1 or value >= 9
-    return large and (len(digits := _digits(value)) <= 2 or abs(value) > 1e18 or bool(_NINES.fullmatch(digits)))
+    digits = _digits(value)
+    return len(digits) <= 2 or abs(value) > 1e18 or value in _DATE_CODES or bool(_NINES.fullmatch(digits))
 
 
 class _Lowest(NamedTuple):
     value: float
-    # For a value that may be a code: its rows, and the lowest value that is not near it, as -998 is near -999.
+    # For a value that may be a code: its rows, and the lowest value that is not near it, as -888 is near -999.
     rows: int
     following: float
 
@@ -37,12 +43,12 @@ class _Lowest(NamedTuple):
 
 
 def _beyond(value: float) -> float:
-    return value + 0.03 * abs(value)
+    return value + 0.15 * abs(value)
 
 
 def _end(values: Floats, value: float, sign: int) -> _Lowest:
     """With a sign of -1 this is the highest value, as the lowest of the negated ones."""
-    if not math.isfinite(value) or not _may_be_code(value):
+    if not math.isfinite(value) or -1 < value < 9 or not (len(values) <= _FEW_ROWS or _may_be_code(value)):
         return _Lowest(sign * value, 0, sign * value)
     signed = sign * values
     others = np.where(signed > _beyond(sign * value), signed, np.inf)

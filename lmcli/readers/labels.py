@@ -124,8 +124,9 @@ def tidy_name(name: str) -> str:
 
 
 def lookalikes(names: Iterable[str]) -> list[list[str]]:
-    """Groups of levels that differ only in letter case or a final full stop."""
+    """Groups of levels that differ only in letter case, accents, the gaps between words, or a final full stop."""
     groups: dict[str, list[str]] = {}
     for name in names:
-        groups.setdefault(re.sub(r"\.$", "", unicodedata.normalize("NFKC", name)).casefold(), []).append(name)
+        bare = re.sub(r"\.$|[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
+        groups.setdefault(re.sub(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])", "", bare).casefold(), []).append(name)
     return [group for group in groups.values() if len(group) > 1]

@@ -28,7 +28,7 @@ lazy from lmcli.readers.totals.audit import audit
 
 # A total is checked in so many of the first columns, and as many of the used ones.
 _EVIDENCE_COLUMNS = 16
-_EXAMPLES = {"%": ", so 5% is 5"}
+_UNITS = {"%": "in %, so 5% is 5", "": "in which (5) and 5- are negative"}
 _NO_LABELS = Labels(np.zeros(0, dtype=np.int32), pa.nulls(0, pa.string()))
 
 
@@ -159,9 +159,9 @@ class Scan:
         if survey.ends and fitting and not seen_to and self.source.reading.totals != "keep":
             survey.ends.refuse_total()
         units = (
-            Note("unit", f"Column {name} is read as numbers in {format.unit}{_EXAMPLES.get(format.unit, '')}.")
+            Note("unit", f"Column {name} is read as numbers {_UNITS.get(format.unit, f'in {format.unit}')}.")
             for name, format in formats.items()
-            if isinstance(format, Number) and format.unit
+            if isinstance(format, Number) and format.unit is not None
         )
         values = *survey.century_notes(formats), *survey.suspect_code_notes(self.kinds, needs.keys() - self.where)
         return (*self.source.notes, *survey.notes, *self.decoder.totals.notes, *self.notes, *units, *values)

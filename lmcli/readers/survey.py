@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from lmcli.errors import ColumnError, counted
 from lmcli.readers.cells.dates import Date
 from lmcli.readers.cells.formats import CellFormat
@@ -64,11 +66,13 @@ class Survey:
 
     def suspect_code_notes(self, kinds: Mapping[str, Kind], names: Collection[str]) -> Iterator[Note]:
         for name, extremes in self.extremes.items():
-            for value, count in extremes.suspect_codes() if kinds[name] == "number" and name in names else ():
+            for value, count in extremes.suspect_codes() if kinds[name] in ("number", "date") and name in names else ():
+                text = r_number(value) if kinds[name] == "number" else str(np.datetime64(int(value), "D"))
+                cure = f"add --na {text}" if kinds[name] == "number" else "leave those rows out with --where"
                 yield Note(
                     "suspect_value",
-                    f"Column {name} has {r_number(value)} in {counted(count, 'row')}, far outside its other values. "
-                    f"If that means a missing value, add --na {r_number(value)}.",
+                    f"Column {name} has {text} in {counted(count, 'row')}, far outside its other values. "
+                    f"If that means a missing value, {cure}.",
                 )
 
     def century_notes(self, formats: Mapping[str, CellFormat]) -> Iterator[Note]:

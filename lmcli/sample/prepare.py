@@ -1,5 +1,6 @@
 """The passes that come before any fit: learn what transforms need, code absorbed factors, and find the levels."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,8 @@ from lmcli.sample.sample import Sample
 lazy from lmcli.sample.folds import Folds, folds_of
 
 _UNITS = {"date": "days", "timestamp": "seconds"}
+# What databases and Python write for a missing text.
+_EXPORTED_NULLS = frozenset({"NULL", "null", "\\N", "nan", "NaN", "<NA>"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +101,14 @@ def lookalike_notes(levels: dict[str, tuple[str, ...]]) -> Iterator[Note]:
     for label, names in levels.items():
         if alike := lookalikes(names):
             groups = listed(" and ".join(map(quoted, group)) for group in alike)
-            cure = f" To join them, write tolower({label})." if len({*map(str.lower, names)}) < len(names) else ""
-            yield Note("similar_levels", f"Levels of {label} look alike but are kept apart: {groups}.{cure}")
+            first, second = (json.dumps(name, ensure_ascii=False) for name in alike[0][:2])
+            by_case = len({*map(str.lower, names)}) < len(names)
+            cure = f"tolower({label})" if by_case else f"ifelse({label} == {second}, {first}, {label})"
+            message = f"Levels of {label} look alike but are kept apart: {groups}. To join them, write {cure}."
+            yield Note("similar_levels", message)
+        for name in sorted(_EXPORTED_NULLS.intersection(names)):
+            message = f"{quoted(name)} is a level of {label}. If it means a missing value, add --na '{name}'."
+            yield Note("suspect_value", message)
 
 
 def _date_notes(variables: tuple[Node, ...], kinds: dict[str, Kind]) -> Iterator[Note]:

@@ -34,6 +34,10 @@ def _amount(unit: str) -> str:
 
 
 _AMOUNT = _amount(UNIT.pattern)
+# Money that is not read as numbers: $1.2m, or Rs. 500.
+_OTHER_MONEY = re.compile(
+    rf"-?(?:{UNIT.pattern}) ?{_NUMBER} ?(?i:k|m|mn|bn?)|(?:Rs|kr|Fr)\.? ?{_NUMBER}|{_NUMBER} ?kr\."
+)
 
 
 class _Stray(NamedTuple):
@@ -163,8 +167,9 @@ def refuse_misread(runner: Runner, node: Node, seen: Seen, rows: int) -> None:
     if len(runner.scan.source.origins) > 1 and not runner.subset and any(map(re.compile(_NUMBER).fullmatch, names)):
         _refuse_numeric_part(runner, node.text)
     amounts = {name: match[1] for name in names if (match := _MEASURE.fullmatch(name))}
+    amounts |= {name: "money" for name in names if _OTHER_MONEY.fullmatch(name)}
     for unit, count in Counter(amounts.values()).most_common(1):
-        if count > _MOST_MEASURES or 2 * count > rows:
+        if count > _MOST_MEASURES or 2 * count > (len(names) if unit == "money" else rows):
             example = next(name for name in amounts if amounts[name] == unit)
             raise LmfitError(
                 f"Column {node.text} holds amounts with a unit, such as {quoted(example)}. "

@@ -18,13 +18,13 @@ from lmcli.readers.frame import Arrow, Labels
 
 SPREADSHEET_ERRORS = (
     "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
-    "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#N/D", "#¡DIV/0!", "#¡VALOR!",
+    "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#N/D", "#¡DIV/0!", "#¡VALOR!", "Err:502",
 )  # fmt: skip
 USUAL_MISSING = (
     "", "NA", "N/A", "NaN", "-NaN", "NULL", "None", "#NA", "<NA>", "NaT", ".", "\\N", *SPREADSHEET_ERRORS,
 )  # fmt: skip
 PADDING = " \t\r\n\xa0"
-_MISSING_SHAPES = frozenset(text.casefold().replace("0", "9") for text in USUAL_MISSING)
+_MISSING_SHAPES = frozenset(re.sub("[0-8]", "9", text.casefold()) for text in USUAL_MISSING)
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 
 
