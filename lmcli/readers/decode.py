@@ -84,7 +84,8 @@ class Decoder:
         if kind == "text":
             names = text_names(texts, self.na)
             labels = Labels(raw.codes, texts, raw.ordered) if names.equals(texts) else raw.renamed(names)
-            assumed = not self.na and names.null_count > 0 and "NA" in texts.filter(names.is_null()).to_pylist()
+            declared = "" in self.na or "NA" in self.na
+            assumed = not declared and names.null_count > 0 and "NA" in texts.filter(names.is_null()).to_pylist()
             return Column(kind, None, labels, bool(labels.codes.min(initial=0) >= 0), assumed)
         values, offsets = self._parse(name, texts)
         named = raw.renamed(self._names(name, texts, values)) if need.labels else None

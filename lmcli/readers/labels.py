@@ -115,7 +115,7 @@ def text_names(texts: Arrow, na: Sequence[str]) -> Arrow:
         composed = [name and unicodedata.normalize("NFC", name) for name in names.to_pylist()]
         names = pa.array(composed, pa.string())
     # Types are stated, because Arrow searches for an optional package each time it infers one.
-    missing = pc.is_in(names, pa.array(["", *SPREADSHEET_ERRORS, *(na or ["NA"])], pa.string()))
+    missing = pc.is_in(names, pa.array(["", *SPREADSHEET_ERRORS, *na, *([] if "" in na else ["NA"])], pa.string()))
     return pc.if_else(missing, pa.scalar(None, pa.string()), names)
 
 

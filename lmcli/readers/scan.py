@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from lmcli.errors import ColumnError, LmfitError, RowError
 from lmcli.readers.cells.formats import Ambiguous, Formats, Remembered, remembered
-from lmcli.readers.cells.numbers import Number, has_gaps, has_leading_zeros
+from lmcli.readers.cells.numbers import Number, are_date_digits, has_gaps, has_leading_zeros
 from lmcli.readers.decode import Decoder, FormatMismatch
 from lmcli.readers.frame import Arrow, Column, Frame, Kind, Labels, Need
 from lmcli.readers.header import Header
@@ -84,6 +84,11 @@ class Scan:
             )
             for name, texts in numbers.items()
             if not needs[name].labels and has_leading_zeros(texts)
+        )
+        notes += tuple(
+            Note("date_digits", f"Column {name} is used as a number. If it holds dates, add --date-format '%Y%m%d'.")
+            for name, texts in numbers.items()
+            if needs[name].values and not needs[name].labels and name not in self.where and are_date_digits(texts)
         )
         return replace(scan, decoder=replace(scan.decoder, gaps_seen=any(map(has_gaps, numbers.values()))), notes=notes)
 

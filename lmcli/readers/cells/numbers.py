@@ -174,6 +174,13 @@ def has_leading_zeros(texts: Arrow) -> bool:
     return b"." not in bytes_of(texts)[1] and pc.match_substring_regex(texts, r"^\s*0\d+\s*$").true_count > 0
 
 
+def are_date_digits(texts: Arrow) -> bool:
+    """Whether numbers look like 20240316, which steps by 70 from one month to the next."""
+    date = rb"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+    offsets, data = bytes_of(texts)
+    return bool(re.fullmatch(b"(?:%s)+" % date, data)) and int(np.diff(offsets).max()) == 8
+
+
 def plain_numbers(texts: Arrow) -> Floats:
     """The value of each text that is a plain number, and NaN for the others."""
     numeric = pc.if_else(pc.match_substring_regex(texts, _PLAIN), texts, None)
