@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from lmcli.diagnostics.coefficient_panels import MOST_INTERVALS
 from lmcli.diagnostics.effects import Effect, Variable, level_count, name_of
 from lmcli.diagnostics.points import PlottedRows, data_points, sample_caption
 from lmcli.errors import listed
-from lmcli.figure import Band, Curve, Figure, Intervals, Scale, Scatter, Series
+from lmcli.figure import Band, Curve, Figure, Intervals, Scatter, Series
 from lmcli.formula.design import Coding
 from lmcli.formula.lags import first_lag
 from lmcli.inference.axes import Axis, points_at
@@ -70,7 +70,7 @@ class EffectPlots:
                 figures.append(self._curves(of, within, split, rows))
         return figures
 
-    def _scale(self, name: str) -> Scale:
+    def _scale(self, name: str) -> Literal["number", "date", "timestamp"]:
         kind = self.grid.model.sample.runner.scan.kinds[name]
         return kind if kind in ("date", "timestamp") else "number"
 

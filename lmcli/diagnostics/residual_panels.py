@@ -61,8 +61,8 @@ def _scatter(
     labels = tuple(Label(float(x[i]), float(y[i]), str(int(rows[i]))) for i in named)
     sampled = ordinary & points.sampled
     # Fitted values that are equal but for rounding leave nothing to follow.
-    trend = trend and sampled.sum() > 2 and np.ptp(x[sampled]) > 1e-12 * np.abs(x[sampled]).max()
-    trends = (lowess(x[sampled], y[sampled]),) if trend else ()
+    varied = sampled.sum() > 2 and np.ptp(x[sampled]) > 1e-12 * np.abs(x[sampled]).max()
+    trends = (lowess(x[sampled], y[sampled]),) if trend and varied else ()
     return Scatter(*titles, x[shown], y[shown], (*curves, *trends), labels)
 
 

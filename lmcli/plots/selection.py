@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from lmcli.figure import Figure, Rule, Scatter, Series
+from lmcli.figure import Figure, Rule, Scale, Scatter, Series
 from lmcli.reports import Record
 
 
 def _path(title: str, x_label: str, y_label: str, points: list[tuple[float, float]], chosen: float) -> Scatter:
     x, y = np.array(sorted(points), dtype=float).reshape(-1, 2).T
     series, rules = (Series("", x, y, joined=True),), (Rule(chosen, "chosen"),) * bool(np.isfinite(chosen))
-    scale = "number" if x_label.startswith("log") else "whole"
+    scale: Scale = "number" if x_label.startswith("log") else "whole"
     return Scatter(title, x_label, y_label, series=series, rules=rules, x_scale=scale)
 
 
