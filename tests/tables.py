@@ -1,5 +1,7 @@
 """Writing small data sets, and comparing results."""
 
+import csv
+import io
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,12 @@ def write(name, content):
 
 def column(rows, key):
     return [row[key] for row in rows]
+
+
+def columns_of(text, names):
+    """The numbers in some columns of CSV text. A blank is None."""
+    rows = list(csv.DictReader(io.StringIO(text)))
+    return {name: [float(row[name]) if row[name] else None for row in rows] for name in names}
 
 
 def note_codes(result):

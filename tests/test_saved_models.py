@@ -1,24 +1,23 @@
 """--save, predict and score."""
 
-import csv
-import io
 import json
 import random
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
+import lmcli
 from tests import nist
 from tests.conftest import FIXTURES
-from tests.tables import assert_close, note_codes, write
+from tests.reference import answers
+from tests.tables import assert_close, columns_of, note_codes, write
 
 V1 = FIXTURES / "model-v1.json"
+V2 = FIXTURES / "model-v2.json"
+WEIGHT_1 = ("--interval", "prediction", "--weights", "1")
 R_ANSWERS = json.loads((FIXTURES / "reference" / "model-v1.json").read_text())
-
-
-def columns_of(text, names):
-    rows = list(csv.DictReader(io.StringIO(text)))
-    return {name: [float(row[name]) if row[name] else None for row in rows] for name in names}
 
 
 def predicted(lmfit, *arguments, **options):
@@ -26,12 +25,54 @@ def predicted(lmfit, *arguments, **options):
 
 
 def test_version_1_predicts_what_r_does(lmfit, mtcars):
-    assert_close(columns_of(lmfit.out("predict", V1, mtcars, "--interval", "prediction"), R_ANSWERS), R_ANSWERS)
+    assert_close(columns_of(lmfit.out("predict", V1, mtcars, *WEIGHT_1), R_ANSWERS), R_ANSWERS)
+    lmcli.load(V1).save("again.json")
+    asked = (mtcars, "--interval", "prediction")
+    assert lmfit.out("predict", V1, *asked) == lmfit.out("predict", "again.json", *asked)
+
+
+def test_version_2_predicts_what_r_does(lmfit, mtcars):
+    formula = json.loads(V2.read_text())["formula"]
+    (expected,) = (case["expected"] for case in answers("predictions") if formula in case["args"])
+    assert_close(columns_of(lmfit.out("predict", V2, mtcars, "--interval", "prediction"), expected), expected)
+
+
+def test_version_1_reads_rows_as_it_did_when_it_was_fitted():
+    """Its estimates are 1, 10 and 100 for the three conditions, and 1000 for the second dose."""
+    rows = pa.table(
+        {
+            "dose": pa.array([0.1, 0.2], pa.float32()),
+            "born": ["13/02/45", "13/02/85"],
+            "at": ["2024-01-02T01:00:00+02:00", "2024-01-02T03:00:00+02:00"],
+        }
+    )
+    found = lmcli.predict(FIXTURES / "model-v1-reading.json", rows)
+    assert_close(found["predicted"].to_pylist(), [1 + 10.0, 100 + 1000.0], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "new", "value"),
+    [
+        (["1,000", "2,000", "3,000"], ["--thousands", ","], "2,500", 1.5),
+        (["1,000", "2,000", "3,000"], ["--decimal", ","], "2,500", 1.5),
+        (["1.000,0", "2.000,0", "3.000,0"], [], "2.500", 1.5),
+        (["1,0", "2,0", "3,0"], [], "2.5", 1.5),
+        (["01/02/2024", "02/02/2024", "03/02/2024"], ["--date-format", "%d/%m/%Y"], "05/02/2024", 4.0),
+        (["01/30/2024", "01/31/2024", "02/01/2024"], [], "02/03/2024", 4.0),
+        (["01/30/2024", "01/31/2024", "02/01/2024"], [], "2024-02-03", 4.0),
+        (["29/12/50", "30/12/50", "31/12/50"], ["--first-year", "1930"], "02/01/51", 4.0),
+        (["1", "2", "3", "-99"], ["--na", "-99"], "-99", None),
+    ],
+)
+def test_a_model_keeps_how_its_cells_were_written(lmfit, cells, options, new, value):
+    path = write("d.csv", "y,x\n" + "".join(f'{y},"{cell}"\n' for y, cell in enumerate(cells)))
+    lmfit.out(path, "y ~ x", *options, "--save", "m.json")
+    assert_close(predicted(lmfit, "m.json", write("new.csv", f'k,x\na,"{new}"\n')), [value], rel=1e-9)
 
 
 def test_a_model_saved_now_does_too(lmfit, mtcars):
     lmfit.out(mtcars, json.loads(V1.read_text())["formula"], "--weights", "drat", "--save", "m.json")
-    assert_close(columns_of(lmfit.out("predict", "m.json", mtcars, "--interval", "prediction"), R_ANSWERS), R_ANSWERS)
+    assert_close(columns_of(lmfit.out("predict", "m.json", mtcars, *WEIGHT_1), R_ANSWERS), R_ANSWERS)
 
 
 def test_one_row_alone_gives_what_it_gives_among_many(lmfit, mtcars):
@@ -52,7 +93,7 @@ def test_score(lmfit, mtcars):
         "r_squared": 1 - np.mean(errors**2) / observed.var(),
         "coverage": np.mean((observed >= R_ANSWERS["lower"]) & (observed <= R_ANSWERS["upper"])),
     }
-    assert_close(lmfit.json("score", V1, mtcars)["score"], expected, rel=1e-9)
+    assert_close(lmfit.json("score", V1, mtcars, "--weights", "1")["score"], expected, rel=1e-9)
 
 
 def test_intervals_follow_the_saved_covariance(lmfit, mtcars):
@@ -107,7 +148,7 @@ def test_a_late_change_of_spelling_while_streaming(lmfit, small_parts):
 
 
 def test_other_files_are_refused(lmfit, mtcars):
-    newer = json.dumps(json.loads(V1.read_text()) | {"version": 2})
+    newer = json.dumps(json.loads(V1.read_text()) | {"version": 3})
     assert "Upgrade" in lmfit.error("predict", write("m.json", newer), mtcars)
     assert "not a saved lmfit model" in lmfit.error("predict", mtcars, mtcars)
     assert "damaged" in lmfit.error("predict", write("m.json", V1.read_text()[:-99]), mtcars)
@@ -115,10 +156,19 @@ def test_other_files_are_refused(lmfit, mtcars):
     assert "no function open" in lmfit.error("predict", write("m.json", code), mtcars)
 
 
-def test_damage_never_ends_in_a_traceback(lmfit, mtcars):
+def test_nesting_without_end_is_refused(lmfit, mtcars):
+    assert "[damaged_model]" in lmfit.error("predict", write("m.json", '{"format": ' + "[" * 500_000), mtcars)
+    nested = json.dumps(json.loads(V2.read_text()) | {"weights": "(" * 50_000})
+    assert "[damaged_model]" in lmfit.error("predict", write("m.json", nested), mtcars)
+
+
+@pytest.mark.parametrize("model", [V1, V2, "mpg ~ lag(wt) + ns(hp, 2) | cyl[drat]"])
+def test_damage_never_ends_in_a_traceback(lmfit, mtcars, model):
+    if isinstance(model, str):
+        lmfit.out(mtcars, model, "--time", "row_number()", "--save", model := Path("whole.json"))
     generator = random.Random(5)
     for _ in range(200):
-        entry = content = json.loads(V1.read_text())
+        entry = content = json.loads(model.read_text())
         while True:
             key = generator.choice(list(entry) if isinstance(entry, dict) else range(len(entry)))
             if not isinstance(entry[key], dict | list) or not entry[key] or generator.random() < 0.25:
@@ -127,7 +177,5 @@ def test_damage_never_ends_in_a_traceback(lmfit, mtcars):
         entry[key] = generator.choice([None, "x", [], {}, -1, 0, 1e308, True, [1], [[1]], ["a"], 10**400])
         if generator.random() < 0.2:
             del entry[key]
-        assert lmfit("predict", write("m.json", json.dumps(content)), mtcars, "--interval", "prediction").status in (
-            0,
-            2,
-        )
+        run = lmfit("predict", write("m.json", json.dumps(content)), mtcars, "--interval", "prediction")
+        assert run.status in (0, 2) and "[internal]" not in run.err

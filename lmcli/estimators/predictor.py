@@ -43,6 +43,13 @@ def column_names(nodes: Iterable[Node | None]) -> list[str]:
     return list(dict.fromkeys(name.text for node in nodes if node for name, _ in references(node)))
 
 
+def _ranged_names(node: Node) -> list[str]:
+    """The columns that a model can be taken beyond. Weekdays and the like come round again on any later date."""
+    if node.is_call("quarter", "month", "day", "weekday", "hour"):
+        return []
+    return [node.text] if node.kind == "name" else [*_ranged_names(arg) for arg in node.args]
+
+
 def absorbed_factors(formula: Formula) -> tuple[Node, ...]:
     return tuple({node.label: node for term in formula.absorbed for node in term.factors}.values())
 
@@ -137,7 +144,7 @@ class Predictor:
 
     @classmethod
     def _of(cls, sample: Sample, design: Design, solution: Callable[[], Coefficients]) -> Predictor:
-        own = column_names(design.formula.equation_variables[1:])
+        own = {*_ranged_names(node) for node in design.formula.equation_variables[1:]}
         ranges = {name: found[:2] for name, found in sample.extents.items() if name in own}
         return cls(design, sample.selector.state, Inputs.of(sample), ranges, solution)
 

@@ -113,7 +113,8 @@ class Decoder:
             return values, None
         if format.short_year and not format.first_year:
             _refuse_doubtful_century(name, format, values, cells)
-        return values, format.utc_offsets(cells) if format.kind == "timestamp" else None
+        local = format.kind == "timestamp" and not self.needs[name].as_stored
+        return values, format.utc_offsets(cells) if local else None
 
 
 def _refuse_doubtful_century(name: str, format: Date, values: Floats, cells: TextCells) -> None:

@@ -56,6 +56,11 @@ class Need:
     # How a saved model's column was written, from `Scan.remembered`.
     written: Mapping[str, Any] | None = None
 
+    @property
+    def as_stored(self) -> bool:
+        """Whether float32 values keep their binary digits, and times are in UTC, as a model of version 1 had them."""
+        return bool(self.written and self.written.get("as_stored"))
+
     def __or__(self, other: Need) -> Need:
         either = self.values or other.values, self.labels or other.labels, self.kind or other.kind
         return Need(*either, self.key and other.key, self.written or other.written)

@@ -30,6 +30,9 @@ lazy from lmcli.estimators.saved.effects import effects_record, read_effects
 lazy from lmcli.sample.time.order import TimeOrder
 
 FORMAT, VERSION = "lmfit-model", 2
+_READ_IN_VERSION_1: frozendict[str, Record] = frozendict(
+    number={"as_stored": True}, date={"first_year": 1969}, timestamp={"first_year": 1969, "as_stored": True}
+)
 
 
 def _inputs_record(model: Saved) -> Record:
@@ -115,7 +118,9 @@ def dumps(model: Saved) -> bytes:
 
 
 def _from_version_1(content: Record) -> Record:
-    """It had one plain fit, whose weights could only be a column."""
+    """It had one plain fit, whose weights could only be a column. New rows are read as its own rows were."""
+    for column in content["columns"].values():
+        column |= _READ_IN_VERSION_1.get(column["type"], {})
     if (weights := typed(content["weights"], str | None)) is not None:
         content["columns"].setdefault(weights, {"type": "number"})
     return content | {"by": [], "order": None, "weights": weights and written_name(weights)}

@@ -29,7 +29,14 @@ type CellFormat = Number | Logical | Date
 # What a saved model keeps of a column's format.
 type Remembered = Mapping[str, Any]
 
-_REMEMBERED_TYPES = {"decimal": str, "thousands": str, "unit": str, "date_format": str, "first_year": int}
+_REMEMBERED_TYPES = {
+    "decimal": str,
+    "thousands": str,
+    "unit": str,
+    "date_format": str,
+    "first_year": int,
+    "as_stored": bool,
+}
 
 
 class Ambiguous(ColumnError):
@@ -183,7 +190,7 @@ def remembered(format: CellFormat | None, reading: Reading) -> dict[str, str | i
 
 
 def is_remembered(saved: Remembered) -> bool:
-    """Whether `remembered` could have given this."""
+    """Whether a saved model can hold this."""
     return (
         all(type(value) is _REMEMBERED_TYPES.get(key) for key, value in saved.items())
         and 1 <= saved.get("first_year", 1) <= 9900

@@ -142,13 +142,14 @@ class StoredColumn:
             array = array.dictionary_decode()
         if need.key and pa.types.is_signed_integer(array.type) and not (array.null_count or decoder.na):
             return Column("number", None, Labels.of_ids(array.cast(pa.int64())), finite=True)
-        if pa.types.is_float32(array.type):
+        if pa.types.is_float32(array.type) and not need.as_stored:
             return _single_precision(name, _values(array), decoder)
         exact = pa.types.is_integer(array.type) or (pa.types.is_decimal(array.type) and not array.type.scale)
         column = decoder.from_values(
             name, _values(array), _as_text(Labels.of(array)) if exact and need.labels else None
         )
-        return replace(column, utc_offsets=utc_offsets(name, array)) if pa.types.is_timestamp(array.type) else column
+        local = pa.types.is_timestamp(array.type) and not need.as_stored
+        return replace(column, utc_offsets=utc_offsets(name, array)) if local else column
 
     def _texts(self, array: Arrow) -> Arrow:
         if isinstance(array, pa.ExtensionArray):
