@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import batched
 from typing import Any
 
-from lmcli.errors import LmfitError
+from lmcli.errors import LmfitError, quoted
 from lmcli.readers.header import ENCODING_ADVICE, Header
 from lmcli.readers.jsonl.records import leaves
 
@@ -61,11 +61,16 @@ def _rows_in(whole: dict[str, Any], wanted: Sequence[str], file: str) -> list[An
     return best
 
 
-def as_lines(data: bytes, wanted: Sequence[str], file: str) -> Iterator[bytes]:
+def as_lines(data: bytearray, wanted: Sequence[str], file: str) -> Iterator[bytes]:
     try:
         for lines in batched(_records(data.decode(), wanted, file), 1000, strict=False):
             yield "\n".join([*lines, ""]).encode()
     except UnicodeError:
         raise LmfitError(f"{file} is not UTF-8. {ENCODING_ADVICE}", "encoding") from None
+    except json.JSONDecodeError as error:
+        found = quoted(error.doc[error.pos : error.pos + 61].partition("\n")[0])
+        message = f"{file} is not valid JSON at line {error.lineno}, column {error.colno}: {found}. {error.msg}."
+        cut = not error.doc[error.pos :].strip() or error.msg.startswith("Unterminated")
+        raise LmfitError(f"{file} is cut short: its JSON does not end." if cut else message, "invalid_json") from None
     except (ValueError, RecursionError) as error:
-        raise LmfitError(f"{file} is not valid JSON, or is cut short: {error}.", "invalid_json") from None
+        raise LmfitError(f"{file} has JSON that cannot be read: {error}.", "invalid_json") from None

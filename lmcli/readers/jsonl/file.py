@@ -21,16 +21,17 @@ from lmcli.readers.streams import Origin
 from lmcli.reports import Note
 
 PART_BYTES = 4 << 20
-# For a document, and for one line of JSON Lines.
+# An array is held as text. An object is decoded whole, which takes several times the room.
 MOST_BYTES = 256 << 20
+MOST_OBJECT_BYTES = 64 << 20
 _HEAD_BYTES = 1 << 16
 _TYPES = {"number": pa.float64(), "logical": pa.bool_()}
 
 
 def _too_large(name: str) -> LmfitError:
     return LmfitError(
-        f"The limit for a JSON array or object is {MOST_BYTES >> 20} MiB, and {name} has a larger one. "
-        "Save it as JSON Lines, with one row on each line, which has no limit.",
+        f"The limit for a JSON array is {MOST_BYTES >> 20} MiB, and for an object {MOST_OBJECT_BYTES >> 20} MiB, but "
+        f"{name} has a larger one. Save it as JSON Lines, with one row on each line, which has no limit.",
         "limit",
     )
 
@@ -91,7 +92,9 @@ class JsonFile:
     def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading) -> None:
         self._origin, self._encoding = origin, reading.encoding
         self._decimal = reading.decimal or ("," if reading.thousands == "." else ".")
-        if not self._has_lines():
+        self._is_array = origin.head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+        self._most_bytes = MOST_BYTES if self._is_array else MOST_OBJECT_BYTES
+        if self._is_array or not self._has_lines():
             self._origin, self._encoding = origin.converted(as_lines(self._document(), wanted, origin.name)), None
         self._head = next(self._blocks(_HEAD_BYTES), (b"", None))[0]
         self._types = self._types_in([self._head])
@@ -112,28 +115,26 @@ class JsonFile:
                         yield lines, raw.tell() / origin.size if origin.size else None
                     pieces = []
                 pieces.append(data[end:])
-                if len(pieces) * size > MOST_BYTES + size:
+                if len(pieces) * size > self._most_bytes + size:
                     raise _too_large(origin.name)
         if (lines := b"".join(pieces)).strip():
             yield lines, 1.0
 
     def _has_lines(self) -> bool:
         """Whether the first line is a whole object, and others follow it."""
-        if self._origin.head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
-            return False
         blocks = (data for data, _ in self._blocks(_HEAD_BYTES))
         first, _, rest = next(blocks, b"").strip().partition(b"\n")
         return first.startswith(b"{") and first.rstrip().endswith(b"}") and bool(rest or next(blocks, None))
 
-    def _document(self) -> bytes:
-        if (self._origin.size or 0) > MOST_BYTES:
+    def _document(self) -> bytearray:
+        if (self._origin.size or 0) > self._most_bytes:
             raise _too_large(self._origin.name)
         whole = bytearray()
         for data, _ in self._blocks(PART_BYTES):
             whole += data
-            if len(whole) > MOST_BYTES:
+            if len(whole) > self._most_bytes:
                 raise _too_large(self._origin.name)
-        return bytes(whole)
+        return whole
 
     def _types_in(self, blocks: Any) -> dict[KeyPath, Any]:
         types: dict[KeyPath, Any] = {}

@@ -8,15 +8,18 @@ The first line of the output is JSON: the names of the sheets and the one that f
 
 import csv
 import json
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import islice
 from typing import Any
 
 import python_calamine as calamine
 
 _EXACT_BELOW = 1e15
+_FIRST_ROWS = 1000
 
 
 def _cap_memory(most: int) -> None:
@@ -57,6 +60,12 @@ def _rows(sheet: Any, merged: list[Any]) -> Iterator[list[Any]]:
         yield (above := cells)
 
 
+def _is_continental(sheet: Any) -> bool:
+    """Whether numbers that were pasted as text have decimal commas, and points that may then mark thousands."""
+    texts = [cell.strip() for row in islice(sheet.iter_rows(), _FIRST_ROWS) for cell in row if type(cell) is str]
+    return all(any(re.fullmatch(p, text) for text in texts) for p in (r"-?[\d.]+,\d+", r"-?[1-9]\d{0,2}\.\d{3}"))
+
+
 def _spelled(cell: Any, decimal: str) -> Any:
     if type(cell) is bool:
         return "TRUE" if cell else "FALSE"
@@ -84,7 +93,8 @@ def main(index: int, name: str | None, decimal: str, most_bytes: int, most_cells
         print(json.dumps({"failure": "limit"}))
         return
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", buffering=1 << 16, closefd=False) as out:
-        print(json.dumps({"sheets": names, "sheet": chosen}), file=out)
+        continental = bool(sheet and sheet.start and _is_continental(sheet))
+        print(json.dumps({"sheets": names, "sheet": chosen, "continental": continental}), file=out)
         if sheet and sheet.start:
             csv.writer(out).writerows([_spelled(cell, decimal) for cell in row] for row in _rows(sheet, merged))
 

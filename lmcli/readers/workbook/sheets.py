@@ -96,6 +96,8 @@ def open_sheet(origin: Origin, wanted: Sequence[str], reading: Reading) -> CsvFi
             try:
                 if text.head:
                     table = CsvFile(text, wanted, as_csv, None)
+                    # The cells that hold numbers have a known decimal mark, so only text can raise a doubt.
+                    table.continental = about["continental"]
                     found.append((sum(bool(table.header.matches(name)) for name in wanted), sheet, table))
             except LmfitError as error:
                 errors.append(error)
@@ -104,8 +106,6 @@ def open_sheet(origin: Origin, wanted: Sequence[str], reading: Reading) -> CsvFi
     if not found or (errors and not complete):
         raise errors[0] if errors else LmfitError(f"{origin.name} is empty.", "empty_file")
     _, sheet, table = max(found, key=lambda entry: entry[0])
-    # The cells that hold numbers were written with a known decimal mark.
-    table.continental = False
     if reading.sheet is None and (others := [name for name in names if name != sheet]):
         message = f"Read the sheet {sheet} of {origin.name}. For another, use --sheet: it also has {listed(others)}."
         table.notes = (Note("sheet", message), *table.notes)
