@@ -27,6 +27,10 @@ class GroupIndex:
         """Over the rows of all the pieces, none of which may lack a label."""
         rows = sum(len(piece.codes) for piece in pieces)
         if rows and all(pa.types.is_integer(piece.names.type) for piece in pieces):
+            # A few rows may carry the names of all the groups, and the work should not grow with those.
+            pieces = [
+                Labels.of_ids(piece.texts()) if len(piece.names) > len(piece.codes) else piece for piece in pieces
+            ]
             ids = [piece.names.to_numpy() for piece in pieces]
             low, high = int(min(map(np.min, filter(len, ids)))), int(max(map(np.max, filter(len, ids))))
             if high - low < min(max(_SLOTS_PER_ROW * rows, _SHORT_TABLE), 2**31):
@@ -56,5 +60,7 @@ class GroupIndex:
 
     def sums(self, columns: Floats) -> Floats:
         """Each group's total of each column. Columns are the rows of the arrays."""
-        codes = self.codes.astype(np.intp)
-        return np.reshape([np.bincount(codes, column, self.size) for column in columns], (len(columns), self.size))
+        codes, totals = self.codes.astype(np.intp), np.empty((len(columns), self.size))
+        for total, column in zip(totals, columns, strict=True):
+            total[:] = np.bincount(codes, column, self.size)
+        return totals

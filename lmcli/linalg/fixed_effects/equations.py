@@ -27,7 +27,8 @@ _MOST_ENTRIES = 2.5e7
 _MOST_PRODUCTS = 1e9
 # A fixed number, so that the last bits do not depend on the threads.
 _PIECES = 4
-_COLUMNS_AT_ONCE = 32
+# Columns are solved together, as long as their effects stay within this many numbers.
+_COLUMNS_AT_ONCE, _EFFECTS_AT_ONCE = 32, 1 << 20
 # A diagonal entry that has cancelled to less than this share of its total may be mostly rounding.
 _LEAST_DIAGONAL = 1e-8
 
@@ -75,7 +76,7 @@ class NormalEquations:
 
     @cached_property
     def reduced(self) -> Any:
-        eliminated = self._cross.T.tocsr() @ (sparse.diags_array(self._inverse) @ self._cross)
+        eliminated = sum(rows.T.tocsr() @ (sparse.diags_array(inverse[:, 0]) @ rows) for rows, inverse in self._pieces)
         system = (self._rest - eliminated).tocsr()
         # The diagonal is a difference in which most digits may cancel. But the largest factor explains a constant, so
         # among one factor's constants each row sums to zero, and the other entries give the diagonal accurately.
@@ -120,8 +121,9 @@ class NormalEquations:
     def solve(self, sums: Sequence[Floats], lengths: Floats) -> Solution:
         """`sums` are each factor's D'Wx, shaped as its effects are. `lengths` are those of the weighted columns."""
         effects, residual = [np.empty_like(found) for found in sums], np.zeros(len(lengths))
-        for start in range(0, len(lengths), _COLUMNS_AT_ONCE):
-            columns = slice(start, start + _COLUMNS_AT_ONCE)
+        width = min(_COLUMNS_AT_ONCE, max(4, _EFFECTS_AT_ONCE // len(self._inverse)))
+        for start in range(0, len(lengths), width):
+            columns = slice(start, start + width)
             scale = np.where(lengths[columns] > 0, lengths[columns], 1.0)
             own, *rest = (sums[i][columns].reshape(len(scale), -1).T for i in (self._largest, *self._others))
             solved = [np.multiply(own, self._inverse[:, None], order="C")]

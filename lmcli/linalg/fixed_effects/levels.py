@@ -16,6 +16,7 @@ from lmcli.arrays import Floats, Integers, Mask
 
 _FIRST_ROWS = 100_000
 _SAMPLED_ROWS_PER_LEVEL = 50
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 # Most data have no singletons left after this many rounds.
 _PLAIN_ROUNDS = 2
 
@@ -84,9 +85,11 @@ def connected(first: Integers, second: Integers) -> Connected:
         return Connected(*reversed(connected(second, first)))
     # Each level of the larger factor joins the levels of the smaller one that it meets.
     anchors = one_value_each(first, second)
-    # If a few rows connect everything, all of them do.
-    for step in dict.fromkeys([max(1, len(second) // (_SAMPLED_ROWS_PER_LEVEL * sizes[1])), 1]):
-        groups = _components(anchors[first[::step]], second[::step], sizes[1])
+    # If a few rows connect everything, all of them do. A fixed stride could meet just one period of a balanced panel.
+    few = _SAMPLED_ROWS_PER_LEVEL * sizes[1]
+    samples = [(np.arange(few) * _GOLDEN_RATIO % 1 * len(second)).astype(np.intp)] if 2 * few < len(second) else []
+    for rows in (*samples, slice(None)):
+        groups = _components(anchors[first[rows]], second[rows], sizes[1])
         if not groups.any():
             break
     return Connected(groups[anchors], groups)

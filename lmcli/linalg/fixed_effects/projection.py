@@ -85,9 +85,7 @@ def project(
     left = first.lengths * np.sqrt(1 - _explained_share(effects, first))
     # The largest factor explains most, so subtracting it together with the origin cancels exactly.
     effects[max(range(len(totals)), key=lambda place: totals[place].size)][:, 0] += origin[:, None]
-    sizes = [
-        norms((found * np.sqrt(total)).reshape(len(found), -1).T) for found, total in zip(effects, totals, strict=True)
-    ]
+    sizes = [_lengths(found, np.sqrt(total)) for found, total in zip(effects, totals, strict=True)]
     rounding = WRITTEN_ROUNDING * stored + _SUBTRACTION_ROUNDING * sum(sizes)
     # Light rows are lost in the rounding of sums with heavy ones, which matters if only they join the levels.
     risk = weight_ratio**0.5 if len(totals) > 1 else 1.0
@@ -109,8 +107,14 @@ def project(
     )
 
 
+def _lengths(effects: Floats, root_totals: Floats) -> Floats:
+    """Of what a factor's effects take from each column."""
+    return np.concatenate([norms((found * root_totals).reshape(-1, 1)) for found in effects])
+
+
 def _explained_share(effects: Sequence[Floats], found: LevelSums) -> Floats:
     """Of each column's sum of squares."""
-    scale = np.where(found.lengths > 0, found.lengths, 1.0)[:, None, None]
-    shares = [np.einsum("ijk,ijk->i", a / scale, b) for a, b in zip(effects, found.sums, strict=True)]
-    return np.asarray(np.abs(sum(shares)) / scale.ravel()).clip(max=1.0)
+    scale, shares = np.where(found.lengths > 0, found.lengths, 1.0), np.zeros(len(found.lengths))
+    for by_column, sums in zip(effects, found.sums, strict=True):
+        shares += [np.vdot(a / length, b) for a, b, length in zip(by_column, sums, scale, strict=True)]
+    return np.asarray(np.abs(shares) / scale).clip(max=1.0)
