@@ -3,6 +3,7 @@
 from functools import partial
 
 from lmcli.commands.fit_records import Fitted, Request
+from lmcli.commands.fit_stacked import fitted_together
 from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError, Unfittable, counted
 from lmcli.estimators.choice import estimates
@@ -28,16 +29,21 @@ def _one_group(request: Request, plan: Plan, rows: Runner) -> list[Fitted]:
 
 def fitted_by_group(request: Request, runner: Runner, plan: Plan) -> list[Fitted]:
     def of_batch(batch: Batch) -> list[list[Fitted]]:
-        return [_one_group(request, plan, batch.runner(runner, group)) for group in range(len(batch.keys))]
+        done = fitted_together(request, plan, runner, batch)
+        return [
+            done.get(group) or _one_group(request, plan, batch.runner(runner, group))
+            for group in range(len(batch.keys))
+        ]
 
     used = {node.text for node, _ in selector_references(plan.selector)}
     groups = each_group(runner, plan.by, used.__contains__, of_batch, partial(_one_group, request, plan))
     note = Note("no_group", f"Left out {counted(groups.unlabelled, 'row')} with no value for --by.")
+    unlabelled = note_records([note] if groups.unlabelled else [])
     found = []
     for key, models in groups.results.items():
         for model in models:
-            model.record["notes"] += note_records([note] if groups.unlabelled else [])
-            found.append(model._replace(record={"group": dict(zip(plan.by, key, strict=True))} | model.record))
+            model.record["notes"] += unlabelled
+            found.append(Fitted({"group": dict(zip(plan.by, key, strict=True))} | model.record, *model[1:]))
     if not found:
         raise LmfitError("There are no usable rows in any group.", "no_rows")
     return found

@@ -1,6 +1,7 @@
 """What the library's functions return."""
 
 import copy
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ class Result:
 
     def to_dict(self) -> Record:
         """What --json prints."""
-        return copy.deepcopy(data.content(self.report))
+        return dict(json.loads(data.as_json(self.report)))
 
     @property
     def passed(self) -> bool:

@@ -24,9 +24,7 @@ class Predictions(NamedTuple):
 
     def margin(self, level: float, weights: Floats | float = np.inf) -> Floats:
         """Half the width of the interval for a new row of this weight. The mean's is that of an infinite weight."""
-        distinct, places = np.unique(self.df, return_inverse=True)
-        critical = np.array([t_critical(level, df) for df in distinct.tolist()])[places]
-        margin: Floats = critical * np.hypot(self.std_error, self.sigma / np.sqrt(weights))
+        margin: Floats = t_critical(level, self.df) * np.hypot(self.std_error, self.sigma / np.sqrt(weights))
         return margin
 
 

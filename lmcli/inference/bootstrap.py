@@ -20,7 +20,7 @@ from lmcli.formula.tree import Node
 from lmcli.inference import clusters
 from lmcli.linalg.basis import Projected
 from lmcli.linalg.covariance import Covariance
-from lmcli.linalg.stacked import grams
+from lmcli.linalg.stacked import Slabs
 from lmcli.linalg.triangle import norms
 from lmcli.options import StandardErrors
 from lmcli.readers.frame import Labels
@@ -46,7 +46,7 @@ class _Grams:
     def of(cls, sigma: float, cell: Sequence[Node], projected: Projected, rows: Rows) -> _Grams:
         index = GroupIndex.of([rows.key(cell)])
         _refuse_size(index.size, projected.dense.shape[1])
-        return cls(Labels.of_ids(index.names), grams(projected.with_residual(sigma), index.codes))
+        return cls(Labels.of_ids(index.names), Slabs.of(projected.with_residual(sigma), index.codes).grams())
 
     def merge(self, later: _Grams) -> _Grams:
         index = GroupIndex.of([self.names, later.names])

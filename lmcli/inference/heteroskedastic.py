@@ -15,7 +15,7 @@ from lmcli.options import StandardErrors
 from lmcli.reports import Note
 from lmcli.sample.rows import Rows
 
-_LEVERAGE_POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
+LEVERAGE_POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +43,13 @@ class _Meat:
 
 def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
     fit, kind = model.fit, errors.type
-    if _LEVERAGE_POWERS[kind] and len(model.design.formula.absorbed) > 1:
+    if LEVERAGE_POWERS[kind] and len(model.design.formula.absorbed) > 1:
         message = f"--se {kind} needs leverages, which are known for one absorbed factor only. Use hc1 or --cluster."
         raise LmfitError(message, "unsupported")
     if not fit.sigma > 0:
         return classical, []
     basis = model.basis
-    sums = total(model.scores(partial(_Meat.of, model.blocks, basis, fit.sigma, _LEVERAGE_POWERS[kind])))
+    sums = total(model.scores(partial(_Meat.of, model.blocks, basis, fit.sigma, LEVERAGE_POWERS[kind])))
     robust = replace(classical, meat=basis.lifted(sums.meat) * (fit.rows / fit.df_residual if kind == "hc1" else 1))
     if not sums.undefined_rows:
         return robust, []

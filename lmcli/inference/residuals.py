@@ -13,7 +13,7 @@ from lmcli.linalg.quantiles import Bracketed, Sketch
 from lmcli.reports import RESIDUAL_KEYS, Record
 from lmcli.sample.rows import Rows
 
-_QUARTILES = np.linspace(0, 1, 5)
+QUARTILES = np.linspace(0, 1, 5)
 
 
 def residuals(fit: Fit, block: Block) -> Floats:
@@ -33,9 +33,9 @@ def _bracketed(fit: Fit, brackets: Floats, block: Block, _: Rows) -> Bracketed:
 
 def quartiles(model: Estimate, sketch: Sketch | None) -> Record:
     """One pass. Without a sketch to bracket the quartiles, it holds all the residuals."""
-    brackets = sketch.brackets(_QUARTILES) if sketch else np.tile([-np.inf, np.inf], (len(_QUARTILES), 1))
+    brackets = sketch.brackets(QUARTILES) if sketch else np.tile([-np.inf, np.inf], (len(QUARTILES), 1))
     found = model.fold(partial(_bracketed, model.block_fit, brackets))
-    return dict(zip(RESIDUAL_KEYS, found.quantiles(_QUARTILES, brackets, model.fit.rows), strict=True))
+    return dict(zip(RESIDUAL_KEYS, found.quantiles(QUARTILES, brackets, model.fit.rows), strict=True))
 
 
 def quartiles_if_small(model: Estimate) -> Record:

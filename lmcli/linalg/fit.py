@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -204,15 +205,27 @@ def _unshifted(combinations: Floats, shift: Floats, far: bool) -> tuple[Floats, 
 
 
 def _expected_error(inverse: Floats, residual: Floats, kept: Integers, norm: float, triangle: Triangle) -> float:
-    """First-order effect of one rounding in each unit column, relative to each coefficient and to sigma."""
     if not len(kept) or not residual[:-1].any():
         return 0.0
-    unit_errors, rows = norms(inverse, axis=1), triangle.rows
+    unit_errors = norms(inverse, axis=1)
     rounded = unit_errors if triangle.counted is None else unit_errors[~triangle.counted[kept]]
-    through_fit = float(np.linalg.norm(residual))
+    return (
+        float(expected_error(unit_errors, rounded, residual, residual[kept], norm, triangle.rows)) if norm else np.inf
+    )
+
+
+def expected_error(
+    unit_errors: Floats, rounded: Floats, residual: Floats, estimates: Floats, norm: Any, rows: Any
+) -> Any:
+    """First-order effect of one rounding in each unit column, relative to each coefficient and to sigma.
+
+    `residual` is the combination of [X y] that gives the residuals, and `rounded` are the `unit_errors` of the columns
+    that met each row's rounding. All may have a first axis for a stack of fits.
+    """
+    through_fit = np.linalg.norm(residual, axis=-1)
     # The residuals meet each row's own rounding, so that error averages out over many rows.
-    through_residuals = norm * rounded.max(initial=1.0) * min(1.0, 16 / rows**0.5)
+    through_residuals = norm * rounded.max(axis=-1, initial=1.0) * np.minimum(1.0, 16 / rows**0.5)
     # A coefficient that is small by chance, next to its standard error, has no digits worth refining.
-    sizes, errors = np.abs(residual[kept]) / unit_errors, norm / rows**0.5
+    sizes, errors = (np.abs(estimates) / unit_errors).T, norm / rows**0.5
     relative = through_fit / np.maximum(sizes, errors / 4) + through_residuals / np.maximum(sizes, errors / 1000)
-    return EPSILON * max(float(relative.max()), through_fit / norm) if norm else np.inf
+    return EPSILON * np.maximum(relative.max(axis=0), through_fit / norm)

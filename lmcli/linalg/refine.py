@@ -21,7 +21,7 @@ from lmcli.linalg.fit import Fit
 from lmcli.linalg.triangle import invert, norms, r_factor
 
 _SMALL_WORK = 2e9
-_ACCEPTABLE_ERROR = 1e-10
+ACCEPTABLE_ERROR = 1e-10
 # Below this share of the terms that make it up, a double-double result is zero.
 _NEGLIGIBLE = 1e-26
 # Below this share of its terms, so is a difference of two squared lengths.
@@ -32,7 +32,7 @@ _ROWS_AT_ONCE = 256
 def worthwhile(fit: Fit, small: bool) -> bool:
     cheap = small and fit.rows * fit.width**2 <= _SMALL_WORK
     constant_response = not (fit.explained_norm or fit.residual_norm)
-    return fit.rank > 0 and not constant_response and (cheap or fit.error > _ACCEPTABLE_ERROR)
+    return fit.rank > 0 and not constant_response and (cheap or fit.error > ACCEPTABLE_ERROR)
 
 
 def residual_unit(fit: Fit) -> float:

@@ -1,15 +1,15 @@
 """Reports for programs: JSON, and one of its tables as CSV. Numbers keep all their digits."""
 
-import csv
-import io
 import json
 import re
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
 
 from lmcli.errors import LmfitError, listed
 from lmcli.reports import COEFFICIENT_KEYS, Record, Report
+lazy from lmcli.render.rows import csv_lines
 
 _MAIN_TABLES = ("anova", "comparison", "means", "diagnostics", "score", "predictions", "columns", "coefficients")
 _TEST_KEYS = ("statistic", "df1", "df2", "p_value")
@@ -38,8 +38,9 @@ def as_json(report: Report) -> str:
 
 def table_rows(result: Record, name: str) -> list[Record] | None:
     """A list of the JSON, at the top or one level down, as `first_stage` is. An object is a table of one row."""
-    holders = (value for value in (result, *result.values()) if isinstance(value, dict))
-    found = next((holder[name] for holder in holders if isinstance(holder.get(name), list)), result.get(name))
+    if not isinstance(found := result.get(name), list):
+        holders = (value for value in result.values() if isinstance(value, dict))
+        found = next((holder[name] for holder in holders if isinstance(holder.get(name), list)), found)
     if isinstance(found, dict):
         return [{key: value for key, value in found.items() if not isinstance(value, list)}]
     return [row if isinstance(row, dict) else {name: row} for row in found] if isinstance(found, list) else None
@@ -52,31 +53,33 @@ def table_names(report: Report) -> list[str]:
     return [name for name in dict.fromkeys(names) if any(table_rows(r, name) is not None for r in report.results)]
 
 
-def _as_text(cell: object) -> object:
+def _as_text(cell: object) -> str | None:
     """A spreadsheet would run a label that starts like a formula. A leading apostrophe makes it text."""
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False)
     if isinstance(cell, bool):
         return "true" if cell else "false"
     runs = isinstance(cell, str) and cell.startswith(_ACTIVE) and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", cell)
-    return f"'{cell}" if runs else cell
+    return None if cell is None else f"'{cell}" if runs else str(cell)
 
 
 def _table(report: Report, name: str) -> tuple[list[str], list[list[Any]]]:
-    """A header and rows, from all the models. `--by` columns come first, then the formula."""
-    found = [table_rows(result, name) for result in report.results]
+    """A header and columns, from all the models. `--by` columns come first, then the formula."""
+    results = report.results
+    found = [table_rows(result, name) for result in results]
     if all(rows is None for rows in found):
         message = f"--table {name} is not in this result. Its tables are: {listed(table_names(report), 30)}."
         raise LmfitError(message, "invalid_option")
-    keys = list(dict.fromkeys(key for rows in found if rows for key in rows[0]) or _KEYS_IF_EMPTY.get(name, ()))
-    formulas = ["formula"] if len({result.get("formula") for result in report.results}) > 1 else []
-    groups = [f"group_{name}" if name in formulas + keys else name for name in report.results[0].get("group", {})]
-    table = []
-    for result, rows in zip(report.results, found, strict=True):
-        lead = [*result.get("group", {}).values(), *(result[key] for key in formulas)]
-        # A group that could not be fitted keeps a blank row of coefficients.
-        table += [[*lead, *map(row.get, keys)] for row in rows or [{}] * (name == "coefficients")]
-    return groups + formulas + keys, table
+    keys = list(dict.fromkeys([*rows[0] for rows in found if rows]) or _KEYS_IF_EMPTY.get(name, ()))
+    leading = {name: [result["group"][name] for result in results] for name in results[0].get("group", {})}
+    formulas = [result.get("formula") for result in results]
+    named = ["formula"] if len(set(formulas)) > 1 else []
+    header = [f"group_{name}" if name in named + keys else name for name in leading] + named + keys
+    # A group that could not be fitted keeps a blank row of coefficients.
+    tables = [rows or [{}] * (name == "coefficients") for rows in found]
+    owners, rows = [*[place] * len(rows) for place, rows in enumerate(tables)], [*rows for rows in tables]
+    columns = [[cells[place] for place in owners] for cells in [*leading.values(), *(formulas for _ in named)]]
+    return header, columns + [[row.get(key) for row in rows] for key in keys]
 
 
 def _array(cells: list[Any]) -> Any:
@@ -86,15 +89,21 @@ def _array(cells: list[Any]) -> Any:
 
 
 def as_arrow(report: Report, name: str) -> Any:
-    header, rows = _table(report, name)
-    columns = [_array([row[place] for row in rows]) for place in range(len(header))]
-    return pa.table([c.cast(pa.float64()) if rows and pa.types.is_null(c.type) else c for c in columns], names=header)
+    header, columns = _table(report, name)
+    arrays = map(_array, columns)
+    return pa.table([a.cast(pa.float64()) if len(a) and pa.types.is_null(a.type) else a for a in arrays], names=header)
+
+
+def _csv_column(cells: list[Any]) -> Any:
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {float} or kinds == {int}:
+        return pa.array(cells, pa.int64() if int in kinds else pa.float64())
+    text = cache(_as_text) if kinds == {str} else _as_text
+    return pa.array(map(text, cells), pa.string(), size=len(cells))
 
 
 def as_csv(report: Report, table: str | None = None) -> str:
     """The table of this name, or the command's main one."""
-    header, rows = _table(report, table or next(key for key in _MAIN_TABLES if key in report.results[0]))
-    text = io.StringIO()
-    cells = ([cell if type(cell) is float else _as_text(cell) for cell in row] for row in (header, *rows))
-    csv.writer(text, lineterminator="\n").writerows(cells)
-    return text.getvalue()
+    header, columns = _table(report, table or next(key for key in _MAIN_TABLES if key in report.results[0]))
+    lines = (csv_lines(list(map(_csv_column, part))) for part in ([[name] for name in header], columns))
+    return b"".join(lines).decode() if header else "\n"

@@ -92,6 +92,14 @@ def _payload(lines: Arrow) -> Any:
     return lines.buffers()[2][offsets[0] : offsets[-1]] if len(lines) else pa.py_buffer(b"")
 
 
+def _lines(fields: Sequence[Arrow], separator: bytes) -> Any:
+    return _payload(_joined(*fields[:-1], _joined(fields[-1], b"\n"), separator=separator))
+
+
+def csv_lines(columns: Sequence[Arrow]) -> Any:
+    return _lines([_csv_field(column, b",") for column in columns], b",")
+
+
 @dataclass(frozen=True, eq=False)
 class RowFormat:
     """`encode` runs in the workers, so that turning numbers into text uses every core."""
@@ -121,8 +129,7 @@ class RowFormat:
             return _payload(_joined(*pieces, b"}\n"))
         lines = self.passthrough.lines(part, self._separator)
         old = [_csv_field(c, self._separator) for c in self.passthrough.columns(part)] if lines is None else [lines]
-        *fields, last = [*old, *map(_text, new)]
-        return _payload(_joined(*fields, _joined(last, b"\n"), separator=self._separator))
+        return _lines([*old, *map(_text, new)], self._separator)
 
     def writer(self, destination: Destination) -> AbstractContextManager[Callable[[Any], None]]:
         """Nothing is written before the first piece, so that an early error leaves the output empty."""

@@ -129,7 +129,7 @@ def refuse_infinite(node: Node, value: Numeric, positions: Integers, frame: Fram
         return
     row = int(np.argmin(finite.reshape(len(finite), -1).all(axis=1)))
     what = "NaN" if np.isnan(value.values[row]).any() else "infinite"
-    source = int(np.searchsorted(frame.positions, positions[row]))
+    source = int(np.argmax(frame.positions == positions[row]))
     columns = {name.text: frame.columns[name.text] for name, _ in references(node) if name.text in frame.columns}
     inputs = {name: column.values[source] for name, column in columns.items() if column.values is not None}
     cause = "" if node.kind == "name" else listed(f"{name} = {number:g}" for name, number in inputs.items())
@@ -179,8 +179,8 @@ class Selector:
             raise self.where.error("--where needs a condition, as in 'x > 0' or 'city == \"Oslo\"'.")
         return frame.where(condition.values == 1)
 
-    def rows(self, whole: Frame, precise: bool = False) -> tuple[Rows, Counts]:
-        frame = self.filtered(whole)
+    def candidates(self, frame: Frame, precise: bool = False) -> tuple[Rows, dict[str, Mask]]:
+        """All the frame's rows, and which of them each column leaves incomplete."""
         scope = Evaluator(frame, self.state, precise)
         values = {node.label: scope.column(node) for node in self.variables}
         groups = {node.label: scope.factor(node) for node in self.groups}
@@ -191,7 +191,13 @@ class Selector:
         needed += [(node, groups[node.label]) for node in self.groups]
         needed += [(self.weights, weights)] if self.weights and weights else []
         needed += self.order.needed(frame) if self.order else []
-        rows, missing = _complete(rows, needed)
+        return rows, _gaps(frame, needed)
+
+    def rows(self, whole: Frame, precise: bool = False) -> tuple[Rows, Counts]:
+        frame = self.filtered(whole)
+        rows, gaps = self.candidates(frame, precise)
+        missing = +Counter({name: int(np.count_nonzero(mask)) for name, mask in gaps.items()})
+        rows = rows.where(~np.logical_or.reduce(list(gaps.values()))) if gaps else rows
         complete = rows.size
         if self.weights and rows.weights is not None:
             _refuse_bad_weights(self.weights, rows, rows.weights)
@@ -206,22 +212,18 @@ class Selector:
         return rows, Counts(whole.size, filtered, rows.size, complete - weighted, weighted - rows.size, missing)
 
 
-def _complete(rows: Rows, needed: list[tuple[Node, Value]]) -> tuple[Rows, Counter[str]]:
-    """The rows with no missing value, and how many each column cost."""
+def _gaps(frame: Frame, needed: list[tuple[Node, Value]]) -> dict[str, Mask]:
     blame: dict[str, Mask] = {}
     for node, value in needed:
         if (gaps := value.missing) is None or not gaps.any():
             continue
         unexplained = gaps
-        for name in (name.text for name, _ in references(node) if name.text in rows.frame.columns):
-            if (missing := rows.frame.columns[name].missing()) is not None:
+        for name in (name.text for name, _ in references(node) if name.text in frame.columns):
+            if (missing := frame.columns[name].missing()) is not None:
                 blame[name] = blame.get(name, False) | (missing & gaps)
                 unexplained = unexplained & ~missing
         blame[node.label] = blame.get(node.label, False) | unexplained
-    if not blame:
-        return rows, Counter()
-    counts = +Counter({name: int(np.count_nonzero(gaps)) for name, gaps in blame.items()})
-    return rows.where(~np.logical_or.reduce(list(blame.values()))), counts
+    return blame
 
 
 def _refuse_bad_weights(node: Node, rows: Rows, weights: Floats) -> None:

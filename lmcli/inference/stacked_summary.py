@@ -1,0 +1,74 @@
+"""The summaries of a stack of fits, with classical or HC0 to HC3 errors."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmcli.arrays import Floats, Mask
+from lmcli.inference import summary
+from lmcli.inference.heteroskedastic import LEVERAGE_POWERS
+from lmcli.inference.residuals import QUARTILES
+from lmcli.linalg.covariance import Covariance
+from lmcli.linalg.stacked_fit import StackedFit
+from lmcli.reports import RESIDUAL_KEYS, Record, records
+
+KINDS = ("classical", *LEVERAGE_POWERS)
+# Well short of where a leverage counts as 1, or a meat as singular.
+_LEAST_ROOM = 1e-6
+
+
+def _meats(fit: StackedFit, kind: str) -> tuple[Floats, Mask]:
+    """With the groups in which they can be trusted."""
+    rows = fit.slabs.times(fit.shifted_transform)
+    basis, residuals = rows.stack[..., :-1], rows.stack[..., -1]
+    room = (1 - np.vecdot(basis, basis)) ** LEVERAGE_POWERS[kind]
+    meats = replace(rows, stack=basis * (residuals / room)[..., None]).grams()
+    meats *= ((fit.rows / fit.df_residual if kind == "hc1" else 1) / np.square(fit.sigma))[:, None, None]
+    sound = fit.ordinary & (np.minimum.reduceat(np.square(room).min(axis=1), rows.firsts) > _LEAST_ROOM)
+    meats[~sound] = np.eye(fit.rank)
+    sound &= np.linalg.eigvalsh(meats)[:, 0] > _LEAST_ROOM
+    meats[~sound] = np.eye(fit.rank)
+    return meats, sound
+
+
+@dataclass(frozen=True, eq=False)
+class StackedSummary:
+    fit: StackedFit
+    kind: str
+    meats: Floats | None
+    # The groups whose numbers hold.
+    ordinary: Mask
+
+    @classmethod
+    def of(cls, fit: StackedFit, kind: str) -> StackedSummary:
+        return cls(fit, kind, None, fit.ordinary) if kind == "classical" else cls(fit, kind, *_meats(fit, kind))
+
+    def covariance(self, group: int) -> Covariance:
+        meat = None if self.meats is None else self.meats[group]
+        return Covariance(self.kind, int(self.fit.df_residual[group]), float(self.fit.sigma[group]), meat)
+
+    def coefficients(self, names: list[str], level: float) -> list[list[Record]]:
+        fit, width = self.fit, len(names)
+        spread = fit.unit_errors if self.meats is None else np.sqrt(np.vecdot(fit.inverse @ self.meats, fit.inverse))
+        columns = summary.estimate_columns(
+            fit.coefficients, fit.sigma[:, None] * spread, fit.df_residual[:, None], level
+        )
+        columns["std_estimate"] = summary.standardized(fit.coefficients, fit.centred_lengths, fit.intercept)
+        columns["vif"] = np.square(fit.centred_lengths[:, :-1] * fit.unit_errors) * (fit.intercept or np.nan)
+        rows = records(term=names * len(fit.rows), **{key: column.ravel() for key, column in columns.items()})
+        return [rows[start : start + width] for start in range(0, len(rows), width)]
+
+    def statistics(self) -> list[Record]:
+        fit, skip = self.fit, int(self.fit.intercept)
+        effects = fit.effects[..., None] / fit.sigma[:, None, None]
+        whitened = effects if self.meats is None else np.linalg.solve(self.meats[:, skip:, skip:], effects)
+        wald = np.vecdot(effects, whitened, axis=1)[:, 0]
+        columns = summary.statistic_columns(fit, fit.centred_lengths[:, -1], fit.explained_norm, wald, fit.df_residual)
+        scaled = np.array([fit.r[:, :-1, :-1] / fit.lengths[:, None, :-1], fit.inverse * fit.lengths[:, :-1, None]])
+        scaled[:, ~self.ordinary] = 0.0
+        columns["condition_number"] = summary.norm_product(scaled)
+        return records(**{key: np.broadcast_to(column, len(wald)) for key, column in columns.items()})
+
+    def residuals(self) -> list[Record]:
+        quartiles = self.fit.slabs.times(self.fit.shifted_transform[..., -1:]).quantiles(0, QUARTILES)
+        return records(**dict(zip(RESIDUAL_KEYS, quartiles, strict=True)))

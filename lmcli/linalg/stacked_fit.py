@@ -1,0 +1,159 @@
+"""Least squares in thousands of small groups at once.
+
+One fit has a fixed cost of a millisecond, nearly all of it Python's. Here each step is one call on a stack of
+triangles. That suits only groups of full rank that are well conditioned; `solve` takes the others, one by one.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lmcli.arrays import Floats, Integers, Mask
+from lmcli.linalg.block import Block
+from lmcli.linalg.fit import Fit, expected_error, solve
+from lmcli.linalg.refine import ACCEPTABLE_ERROR
+from lmcli.linalg.stacked import Slabs
+from lmcli.linalg.triangle import Triangle
+
+# Well short of where a fit gets a note, for a near dependence, for few digits or for being exact.
+_MOST_INFLATION = 1e6
+_LEAST_SHARE = 1e-7
+# Outside this range, squares of the columns' lengths could overflow or vanish.
+_SMALLEST, _LARGEST = 1e-60, 1e60
+
+
+def _lengths(stack: Floats, axis: int) -> Floats:
+    lengths: Floats = np.sqrt(np.vecdot(stack, stack, axis=axis))
+    return lengths
+
+
+@dataclass(frozen=True, eq=False)
+class StackedFit:
+    """The fields of a `Fit`, with a first axis for the groups. They hold only where a group is `ordinary`."""
+
+    # The weighted rows of [X y] - shift, and their R factors.
+    slabs: Slabs
+    triangles: Floats
+    shift: Floats
+    rows: Integers
+    log_weights: Floats
+    intercept: bool
+    absorbed_df: int = 0
+
+    @classmethod
+    def of(cls, block: Block, codes: Integers) -> StackedFit:
+        """The rows are in the order of their codes, all of which occur. Overwrites the block's values."""
+        rows, values = np.bincount(codes), block.values
+        shift = np.zeros((len(rows), block.width))
+        if block.intercept:
+            shift[:, 1:] = np.add.reduceat(values[:, 1:], rows.cumsum() - rows) / rows[:, None]
+            values -= np.repeat(shift.T, rows, axis=1).T
+        slabs = Slabs.of(block.weighted(values), codes, 2 * block.width)
+        logs = np.zeros(len(rows)) if block.weights is None else np.bincount(codes, np.log(block.weights))
+        return cls(slabs, slabs.triangles(), shift, rows, logs, block.intercept)
+
+    def without_rows(self) -> StackedFit:
+        return replace(self, slabs=replace(self.slabs, stack=np.empty((0, 0, 0))))
+
+    def one(self, group: int) -> Fit:
+        triangle = Triangle(
+            self.triangles[group], (), self.shift[group], int(self.rows[group]), float(self.log_weights[group])
+        )
+        return solve(triangle, self.intercept)
+
+    @property
+    def rank(self) -> int:
+        return int(self.shift.shape[1]) - 1
+
+    @property
+    def df_residual(self) -> Integers:
+        return self.rows - self.rank
+
+    @property
+    def residual_norm(self) -> Floats:
+        return np.abs(self.triangles[:, -1, -1])
+
+    @property
+    def sigma(self) -> Floats:
+        return self.residual_norm / np.sqrt(self.df_residual)
+
+    @property
+    def effects(self) -> Floats:
+        """Those of the slopes."""
+        return self.triangles[:, int(self.intercept) : -1, -1]
+
+    @property
+    def explained_norm(self) -> Floats:
+        return _lengths(self.effects, axis=1)
+
+    @cached_property
+    def r(self) -> Floats:
+        """Of [X y] as it was before the shift."""
+        r = self.triangles.copy()
+        r[:, 0] += r[:, :1, 0] * self.shift
+        return r
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return _lengths(self.r, axis=1)
+
+    @cached_property
+    def centred_lengths(self) -> Floats:
+        """Of [X y]. NaN for the intercept."""
+        lengths = _lengths(self.triangles[:, int(self.intercept) :], axis=1)
+        lengths[:, : int(self.intercept)] = np.nan
+        return lengths
+
+    @cached_property
+    def _in_range(self) -> Mask:
+        diagonals = np.abs(self.triangles.diagonal(axis1=1, axis2=2))
+        sound: Mask = (
+            (diagonals > _LEAST_SHARE * self.lengths) & (self.lengths > _SMALLEST) & (self.lengths < _LARGEST)
+        ).all(axis=1)
+        return sound
+
+    @cached_property
+    def shifted_transform(self) -> Floats:
+        """[[R⁻¹, -b], [0, 1]], which takes a slab to the orthonormal basis and the residuals."""
+        # One singular triangle would fail the whole call.
+        triangles = np.where(self._in_range[:, None, None], self.triangles, np.eye(self.rank + 1))
+        triangles[:, -1, -1] = 1.0
+        return np.linalg.inv(triangles)
+
+    @cached_property
+    def _transform(self) -> Floats:
+        transform = self.shifted_transform.copy()
+        transform[:, 0] -= np.vecmat(self.shift, transform)
+        return transform
+
+    @property
+    def coefficients(self) -> Floats:
+        return 0.0 - self._transform[:, :-1, -1]
+
+    @property
+    def inverse(self) -> Floats:
+        return self._transform[:, :-1, :-1]
+
+    @cached_property
+    def unit_errors(self) -> Floats:
+        return _lengths(self.inverse, axis=2)
+
+    @property
+    def ordinary(self) -> Mask:
+        """The groups that need no note and no refinement."""
+        scale = _lengths(self.triangles, axis=1)
+        unit = self.shifted_transform * scale[:, :, None]
+        unit_errors = _lengths(unit[:, :-1, :-1], axis=2)
+        residual, norm = unit[:, :, -1] / scale[:, -1:], self.residual_norm / scale[:, -1]
+        error = expected_error(unit_errors, unit_errors, residual, residual[:, :-1], norm, self.rows)
+        terms = np.vecdot(self.lengths, np.abs(self._transform[:, :, -1]))
+        ordinary: Mask = (
+            self._in_range
+            & (self.df_residual > 0)
+            & (error <= ACCEPTABLE_ERROR)
+            & (self.residual_norm > _LEAST_SHARE * terms)
+            & (np.square(unit_errors).max(axis=1) < _MOST_INFLATION)
+            & ((self.lengths[:, :-1] * self.unit_errors).max(axis=1) < 1 / _LEAST_SHARE)
+        )
+        return ordinary

@@ -1,0 +1,93 @@
+"""--by: small groups are solved as a stack, which must give what each gives alone."""
+
+import numpy as np
+import pytest
+
+import lmcli
+from lmcli.commands import fit_groups
+from tests.tables import assert_close, write
+
+
+def stores(groups=200, seed=0):
+    """Groups of 1 to 600 rows. Some lack a level, have a constant predictor, or are fitted exactly."""
+    random = np.random.default_rng(seed)
+    sizes = np.concatenate([random.integers(1, 40, groups - 2), [300, 600]])
+    store = random.permutation(np.repeat(np.arange(groups), sizes))
+    rows = len(store)
+    x, sale = random.normal(size=rows).round(2), (random.random(rows) < 0.4) * (store % 17 > 0)
+    y = np.where(store % 23, 5 + x + sale + random.normal(size=rows) * (1 + abs(x)), 2 * x).round(3)
+    return {
+        "store": store,
+        "y": y,
+        "x": np.where(random.random(rows) < 0.03, None, x),
+        "sale": sale * 1,
+        "year": random.integers(1995, 2025, rows),
+        "shift": np.array(["early", "late", "night"])[random.integers(0, 2 + store % 2)],
+        "w": random.integers(0, 12, rows),
+    }
+
+
+@pytest.fixture
+def alone(monkeypatch):
+    """Call it to have each group fitted alone from then on. It gives the number of groups stacked until then."""
+    stacked, together = [], fit_groups.fitted_together
+    monkeypatch.setattr(
+        fit_groups, "fitted_together", lambda *given: stacked.append(found := together(*given)) or found
+    )
+    monkeypatch.setattr("lmcli.commands.fit_stacked._FEWEST_GROUPS", 2)
+    return lambda: monkeypatch.setattr(fit_groups, "fitted_together", lambda *_: {}) or sum(map(len, stacked))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["y ~ x + sale + year"],
+        ["y ~ 1"],
+        ["y ~ 0 + x + year", "--se", "hc0"],
+        ["y ~ x + shift + offset(sale)", "--se", "hc1", "--level", "0.9"],
+        ["y ~ x * sale", "--se", "hc2", "--weights", "w"],
+        ["y ~ x + year", "--se", "hc3", "--where", "year > 1999"],
+        ["y ~ x", "y ~ year", "--own-rows", "--weights", "w"],
+    ],
+    ids=" ".join,
+)
+def test_a_stack_gives_what_each_group_gives_alone(lmfit, alone, arguments):
+    arguments = [write("d.csv", stores()), *arguments, "--by", "store"]
+    together = lmfit.json(*arguments)
+    assert alone() > 80
+    expected = lmfit.json(*arguments)
+    assert_close(together, expected, rel=1e-9, abs=1e-11)
+    assert [list(model) for model in together["models"]] == [list(model) for model in expected["models"]]
+
+
+def test_a_stack_predicts_what_each_group_predicts_alone(lmfit, alone):
+    def predictions():
+        fit = lmcli.fit(write("d.csv", stores()), "y ~ x + year", by="store", se="hc1")
+        return fit.predict(write("new.csv", stores(seed=1)), interval="prediction", unseen="missing").to_pydict()
+
+    together = predictions()
+    assert alone() > 80
+    assert_close(together, predictions(), rel=1e-8, abs=1e-10)
+
+
+def test_a_fault_in_a_stack_names_its_row(lmfit):
+    data = stores()
+    data["w"] = np.where(np.arange(len(data["w"])) == 333, -1, data["w"])
+    assert "row 334 of d.csv" in lmfit.error(write("d.csv", data), "y ~ year", "--by", "store", "--weights", "w")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["y ~ x | year"], ["y ~ x", "--cluster", "year"], ["y ~ x | year", "--cluster", "w"], ["y ~ 1 | x ~ y0 + year"]],
+    ids=" ".join,
+)
+def test_each_group_is_the_fit_of_its_own_rows(lmfit, small_parts, arguments):
+    data = stores(60)
+    path = write("d.csv", data | {"y0": data["y"] + data["w"]})
+    expected = {name: lmfit.json(path, *arguments, "--where", f'shift == "{name}"') for name in set(data["shift"])}
+    small_parts(4000)
+    models = lmfit.json(path, *arguments, "--by", "shift")["models"]
+    assert len(models) == 3
+    for model in models:
+        own = expected[model["group"]["shift"]]
+        assert_close(model, {key: own[key] for key in ("coefficients", "fit", "covariance", "absorbed")}, rel=1e-8)
