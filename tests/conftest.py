@@ -80,3 +80,10 @@ def small_parts(monkeypatch):
         monkeypatch.setattr("lmcli.engine.spill.MEMORY_BUDGET", 8 * part_bytes)
 
     return shrink
+
+
+@pytest.fixture(params=["whole", "in parts"])
+def sizes(request, small_parts):
+    """Size changes nothing: a surprise in the last part gives what it would in the first."""
+    if request.param == "in parts":
+        small_parts()

@@ -84,5 +84,7 @@ class Extremes(NamedTuple):
                 continue
             # Round numbers are also the top of a scale, as in doses of 1, 10 and 100.
             times = 1.5 if value < 0 or _NINES.fullmatch(_digits(value)) else 20
-            if gap > times * spread or (sign == 1 and value <= -9 and end.following >= 0):
+            # A design of -10, 0 and 10 also has only one negative value.
+            only_negative = sign == 1 and value <= -9 and end.following >= 0 and value != other.value
+            if gap > times * spread or only_negative:
                 yield value, end.rows
