@@ -84,9 +84,11 @@ class Question:
 
     @cached_property
     def weights(self) -> Weights | None:
+        if self.interval != "prediction" or first_of(self.model).lacks_errors:
+            return None
         own = first_of(self.model).inputs.weights
-        if self.interval != "prediction" or self.options.weights is None:
-            return Weights(own) if own and self.interval == "prediction" else None
+        if self.options.weights is None:
+            return Weights(own) if own else None
         node = column_or_expression(self.options.weights, Header(list(new_rows.saved_kinds(self.model))))
         if own and node.label == own.label:
             return Weights(own)

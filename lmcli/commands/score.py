@@ -30,7 +30,7 @@ def _report(level: float, runner: Runner, new_rows: NewRows) -> Report:
     notes = [*interval_notes(predictor), *scale_notes(predictor.design.formula.response)]
     if weights := new_rows.missing_weights:
         message = f"Coverage is blank: it needs each row's weight, {weights.label}. Add its columns, or give --weights."
-        notes, new_rows = [*notes, Note("no_weights", message)], replace(new_rows, errors=False)
+        notes, new_rows = [*notes, Note("no_weight", message)], replace(new_rows, errors=False)
     accuracy = runner.fold(partial(Accuracy.of, new_rows, level)) or Accuracy()
     cautions = accuracy.cautions
     if not accuracy.observed:
