@@ -148,6 +148,14 @@ def _code_labels(scope: Scope, node: Node) -> Labels:
     return Labels.of(pa.array([node.text])) if matches_by_label(node) else scope.factor(node).labels
 
 
+def _refuse_codes(scope: Scope, node: Node, labels: Labels) -> None:
+    """Numbers would match none of a Stata column's labels."""
+    coded = node.kind == "name" and node.text in scope.frame.columns and scope.stored(node.text).values is not None
+    if coded and len(labels.names) and np.isnan(plain_numbers(labels.names)).all():
+        advice = f"Give them in quotes, or write as.numeric({node.label}) for its codes."
+        raise node.error(f"Column {node.text} has value labels. {advice}", "not_numbers")
+
+
 def member(scope: Scope, node: Node) -> Numeric:
     """`%in%`, which is never missing."""
     if len(node.args) > 2:
@@ -159,6 +167,8 @@ def member(scope: Scope, node: Node) -> Numeric:
     codes = [item.text for item in choices.walk() if _is_code(item)]
     if isinstance(value, Factor) or any(_by_label(scope, subject.bare, item) for item in choices.walk()):
         labels = scope.factor(subject, value).labels
+        if labels.ordered and not any(isinstance(c, str) or c != c for c in wanted):
+            _refuse_codes(scope, subject.bare, labels)
         texts = [c if isinstance(c, str) else f"{c:.15g}" for c in wanted] + codes
         hits = np.asarray(pc.is_in(labels.names, pa.array(texts, pa.string())))
         found = labels.lookup(hits, has_na)

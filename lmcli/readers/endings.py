@@ -6,6 +6,15 @@ COMPRESSIONS = (".gz", ".gzip", ".bz2", ".zst", ".xz", ".zip")
 PARQUET = (".parquet", ".pq")
 ARROW = (".arrow", ".arrows", ".feather", ".ipc")
 STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
+# How such files start, by which they are known on a pipe.
+STATISTICAL_STARTS = frozendict(
+    {
+        ".dta": rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\0",
+        ".sav": rb"\$FL[23]@",
+        ".sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+        ".xpt": rb"HEADER RECORD\*{7}LIB",
+    }
+)
 JSON = (".jsonl", ".ndjson", ".json")
 # What counts in a folder. Documents count only when there are no parts, since they often describe the data.
 PARTS = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET, *ARROW, *STATISTICAL)

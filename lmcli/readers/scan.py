@@ -174,8 +174,7 @@ class Scan:
     def _each(self, read: Callable[[Part], Arrow | None], every_column: bool = False) -> Iterator[tuple[str, Arrow]]:
         """Cells block by block, each with its file."""
         file, before = "", 0
-        parts = self.parts(every_column)
-        for part in (*whole.pieces() for whole in parts) if every_column else parts:
+        for part in (*whole.pieces() for whole in self.parts(every_column)):
             file, before = part.file, before if part.file == file else 0
             try:
                 cells = read(part)

@@ -28,7 +28,7 @@ class FileFormat(NamedTuple):
     # Takes the file, the names that its header should have, the options, and the first file's reader.
     open: Callable[[Origin, Sequence[str], Reading, Reader | None], Reader]
     # A file has the format if its content starts with this pattern, or its name has one of these endings.
-    start: bytes = b"(?!)"
+    start: bytes
     endings: tuple[str, ...] = ()
     # Whether its cells come as text, for a pass to find their types.
     untyped: bool = False
@@ -36,14 +36,15 @@ class FileFormat(NamedTuple):
     kept: bool = False
 
 
-_IN_MEMORY = FileFormat(lambda origin, *_: MemoryTable(origin), kept=True)
+_STATISTICAL_START = b"|".join(endings.STATISTICAL_STARTS.values())
+_IN_MEMORY = FileFormat(lambda origin, *_: MemoryTable(origin), b"", kept=True)
 # Workbooks are known by their content alone, since programs also give the ending .xls to text.
 _WORKBOOK = FileFormat(lambda *given: open_sheet(*given[:3]), rb"PK\x03\x04|\xd0\xcf\x11\xe0", untyped=True, kept=True)
 # The first row that recognizes a file opens it.
 READERS = (
     FileFormat(lambda origin, *_: ParquetFile(origin), PARQUET_START, endings.PARQUET),
     FileFormat(lambda origin, *_: ArrowFile(origin), rb"ARROW1\0|\xff{4}", endings.ARROW),
-    FileFormat(lambda *given: StatisticalFile(*given[:3]), endings=endings.STATISTICAL, kept=True),
+    FileFormat(lambda *given: StatisticalFile(*given[:3]), _STATISTICAL_START, endings.STATISTICAL, kept=True),
     _WORKBOOK,
     FileFormat(lambda *given: JsonFile(*given[:3]), rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', endings.JSON, kept=True),
     FileFormat(CsvFile, b"", untyped=True),
@@ -93,7 +94,7 @@ class Source:
         wanted = [name for name in wanted if not Header(list(inputs[0][1])).matches(name)]
         while not (first := _format(inputs[0][0]).open(inputs[0][0], wanted, reading, None)).header.names:
             if len(inputs) == 1:
-                raise LmfitError(f"There are no columns in {inputs[0][0].name}: it is empty.", "empty_file")
+                raise LmfitError(f"There are no columns in {inputs[0][0].name}: it is empty.", "empty")
             del inputs[0]
         origins, folders = [origin for origin, _ in inputs], [constants for _, constants in inputs]
         keys = [key for key in folders[0] if not first.header.matches(key)]

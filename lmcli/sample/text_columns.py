@@ -67,11 +67,18 @@ def _first_stray(runner: Runner, name: str, pattern: str) -> _Stray | None:
     return None
 
 
+def _has_codes(name: str, frame: Frame) -> bool:
+    return frame.columns[name].values is not None
+
+
 def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False) -> LmfitError:
     """Why a column that should hold numbers or dates was read as text."""
     label, kind = column(name).label, "dates" if dates else "numbers"
     code = "not_dates" if dates else "not_numbers"
     categories = f" If the values are categories, write factor({label})." if predictor else ""
+    if not (dates or predictor) and next(runner.map(partial(_has_codes, name)), False):
+        message = f"Column {name} has value labels, so it is a factor. For its codes, write as.numeric({label})."
+        return LmfitError(message, code)
     if stray := _first_stray(runner, name, _DATE if dates else _AMOUNT):
         value, place, typical = stray
         if tidy_name(value).casefold() == name.casefold():

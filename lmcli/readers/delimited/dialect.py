@@ -105,7 +105,9 @@ class _Candidate:
         filled = sum(bool(name.strip()) for name in self.names)
         # Spaces also split titles and text, so they must do better than a real separator to win.
         separated = filled > 1 and self.delimiter.strip(" ") != ""
-        return self.found, self.regular, not self.commented, separated, filled > 1 and even, filled
+        # With no names to look for, a row of data must not win by being fuller than the header. Years may be names.
+        numbers = any(_NUMBER.fullmatch(name) and not re.fullmatch(r" *(19|20)\d\d *", name) for name in self.names)
+        return self.found, self.regular, not self.commented, separated, filled > 1 and even, not numbers, filled
 
 
 def _candidates(lines: list[bytes], delimiter: str, wanted: Sequence[str], most: int) -> Iterator[_Candidate]:

@@ -61,7 +61,8 @@ class JsonPart(Part):
         found = records.typed_columns(self.data, self.expected)
         labelled = [path for name, path in self.paths.items() if self.decoder.needs[name].labels]
         if found is None or any(records.loses_digits(found[1][path]) for path in labelled):
-            found = self._as_texts(list(self.expected))
+            types = self.expected | dict.fromkeys(labelled, pa.string())
+            found = records.mixed_columns(self.data, types, self.decimal)
         rows, arrays = self._without_totals(*found)
         columns = {name: self._column(name, arrays[path]) for name, path in self.paths.items()}
         return Frame(rows, columns | self.decoder.constant_columns(self.constants, rows))

@@ -6,6 +6,8 @@ numbers. Python's parser reads that one, and such a key's values become text, to
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from types import NoneType
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +21,8 @@ from lmcli.readers.header import ENCODING_ADVICE
 # The keys that lead to a value, from the outermost object in.
 type KeyPath = tuple[str, ...]
 
+_HOLDS: dict[Any, set[type]] = {pa.float64(): {float, int}, pa.bool_(): {bool}}
+
 
 def _table(data: bytes, schema: Any = None) -> Arrow:
     read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
@@ -26,8 +30,18 @@ def _table(data: bytes, schema: Any = None) -> Arrow:
     return pyarrow.json.read_json(pa.BufferReader(data), read, parse)
 
 
-def _objects(data: bytes) -> Iterator[dict[str, Any]]:
-    for row, line in enumerate(filter(bytes.strip, data.split(b"\n"))):
+def _objects(data: bytes) -> list[dict[str, Any]]:
+    lines = list(filter(bytes.strip, data.split(b"\n")))
+    with suppress(ValueError, RecursionError):
+        objects: list[dict[str, Any]] = json.loads(f"[{b','.join(lines).decode()}]")
+        if len(objects) == len(lines) and set(map(type, objects)) <= {dict}:
+            return objects
+    # One at a time, to find the line that is at fault.
+    return list(_each_object(lines))
+
+
+def _each_object(lines: list[bytes]) -> Iterator[dict[str, Any]]:
+    for row, line in enumerate(lines):
         try:
             value = json.loads(line.decode())
         except UnicodeError:
@@ -112,10 +126,10 @@ def typed_columns(data: bytes, types: Mapping[KeyPath, Any]) -> tuple[int, dict[
     return (len(table), arrays) if len(arrays) == len(types) else None
 
 
-def _at(value: Any, path: KeyPath) -> Any:
+def _at(records: list[Any], path: KeyPath) -> list[Any]:
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+        records = [record.get(key) if type(record) is dict else None for record in records]
+    return records
 
 
 def _text(value: Any, decimal: str) -> bytes | None:
@@ -126,10 +140,14 @@ def _text(value: Any, decimal: str) -> bytes | None:
     return None if value is None else value.encode(errors="replace")
 
 
+def _array(values: list[Any], arrow_type: Any, decimal: str) -> Arrow:
+    if arrow_type != pa.string() and set(map(type, values)) <= _HOLDS.get(arrow_type, {list, dict, int}) | {NoneType}:
+        with suppress(pa.ArrowInvalid, OverflowError):
+            return pa.array(values, arrow_type)
+    return pa.array([_text(value, decimal) for value in values], pa.string())
+
+
 def mixed_columns(data: bytes, types: Mapping[KeyPath, Any], decimal: str = ".") -> tuple[int, dict[KeyPath, Arrow]]:
-    """As `typed_columns`, but a key that is asked for as text may hold anything."""
-    records, arrays = list(_objects(data)), {}
-    for path, type in types.items():
-        values = [_at(record, path) for record in records]
-        arrays[path] = pa.array([_text(v, decimal) for v in values] if type == pa.string() else values, type)
-    return len(records), arrays
+    """As `typed_columns`, but a key whose values are not all of its type comes as text."""
+    records = _objects(data)
+    return len(records), {path: _array(_at(records, path), type, decimal) for path, type in types.items()}

@@ -1,5 +1,6 @@
 """Files of Stata, SPSS and SAS, read by pyreadstat."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import IO, Any
@@ -9,6 +10,7 @@ lazy import pyreadstat
 
 from lmcli.errors import LmfitError
 from lmcli.options import Reading
+from lmcli.readers.endings import STATISTICAL_STARTS
 from lmcli.readers.frame import Arrow
 from lmcli.readers.header import ENCODING_ADVICE
 from lmcli.readers.streams import Origin
@@ -28,6 +30,8 @@ class StatisticalFile(TypedFile):
 
     def __init__(self, origin: Origin, wanted: Sequence[str], reading: Reading) -> None:
         self._origin, self._encoding = origin, reading.encoding
+        by_content = (ending for ending, start in STATISTICAL_STARTS.items() if re.match(start, origin.head))
+        self._ending = next(by_content, origin.ending)
         _, self._about = self._read(metadataonly=True)
         super().__init__(origin.name, pa.schema((name, pa.null()) for name in self._about.column_names), origin.size)
         self._wanted = sorted({position for name in wanted for position in self.header.matches(name)})
@@ -36,7 +40,7 @@ class StatisticalFile(TypedFile):
     def _read(self, **options: Any) -> tuple[dict[str, list[Any]], Any]:
         name = self._origin.name
         try:
-            read = getattr(pyreadstat, _FUNCTIONS[self._origin.ending])
+            read = getattr(pyreadstat, _FUNCTIONS[self._ending])
         except ImportError:
             message = f'Reading {name} needs pyreadstat. In the source folder, run: pip install ".[stats]"'
             raise LmfitError(message, "missing_extra") from None

@@ -104,7 +104,7 @@ def open_sheet(origin: Origin, wanted: Sequence[str], reading: Reading) -> CsvFi
             if (complete := found and found[-1][0] == len(wanted)) or reading.sheet or index + 1 >= len(names):
                 break
     if not found or (errors and not complete):
-        raise errors[0] if errors else LmfitError(f"{origin.name} is empty.", "empty_file")
+        raise errors[0] if errors else LmfitError(f"{origin.name} is empty.", "empty")
     _, sheet, table = max(found, key=lambda entry: entry[0])
     if reading.sheet is None and (others := [name for name in names if name != sheet]):
         message = f"Read the sheet {sheet} of {origin.name}. For another, use --sheet: it also has {listed(others)}."
