@@ -13,7 +13,7 @@ from lmcli.linalg.block import Block
 from lmcli.linalg.fixed_effects.equations import NormalEquations
 from lmcli.linalg.fixed_effects.factor import AbsorbedFactor
 from lmcli.linalg.fixed_effects.levels import nested
-from lmcli.linalg.fixed_effects.projection import FactorRows, LevelSums, Projection, add_sums, project, subtract
+from lmcli.linalg.fixed_effects.projection import FactorRows, LevelSums, Projection, Summands, project, subtract
 from lmcli.linalg.fixed_effects.rank import Rank, rank_of
 from lmcli.linalg.fixed_effects.rounding import stored_rounding
 from lmcli.linalg.triangle import norms, typical
@@ -124,8 +124,8 @@ def _left(
     origin: Floats,
     rounds: Sequence[Sequence[Floats]],
     rows: Rows,
-) -> tuple[Floats, Floats, list[FactorRows], Floats]:
-    """What some rounds leave of the columns, times the weights; its lengths; the factors; and a few whole rows."""
+) -> tuple[list[Summands], Floats, Floats]:
+    """What some rounds leave of the columns, for each factor's sums; its lengths; and a few whole rows."""
     block, factors = blocks(rows), [coded.within(rows) for coded in terms]
     values = block.values
     sampled = values[:: -(-len(values) // _SAMPLED_ROWS)].copy()
@@ -134,7 +134,8 @@ def _left(
     for effects in rounds:
         subtract(values, effects, factors)
     lengths = norms(block.weighted(values))
-    return block.weighted(values), lengths, factors, sampled
+    weighted = block.weighted(values)
+    return [Summands.of(weighted, factor) for factor in factors], lengths, sampled
 
 
 def _degrees_of_freedom(
@@ -159,9 +160,10 @@ def _projected(
     def sums_after(rounds: Sequence[Sequence[Floats]]) -> LevelSums:
         sums = [np.zeros((len(origin), *factor.basis.totals.shape)) for factor in factors]
         lengths: Floats = np.zeros(len(origin))
-        for weighted, length, found, some in sample.map(partial(_left, blocks, terms, origin, rounds), width):
+        for found, length, some in sample.map(partial(_left, blocks, terms, origin, rounds), width):
             lengths = np.hypot(lengths, length)
-            add_sums(sums, weighted, found)
+            for summands, totals in zip(found, sums, strict=True):
+                summands.add_to(totals)
             sampled.append(some)
         sample.runner.progress("Absorbing", None)
         return LevelSums(sums, lengths)

@@ -16,7 +16,7 @@ from lmcli.estimators.estimate import Estimate
 from lmcli.formula.tree import Node
 from lmcli.linalg.basis import Projected
 from lmcli.linalg.fixed_effects.equations import NormalEquations
-from lmcli.linalg.fixed_effects.projection import FactorRows, add_sums
+from lmcli.linalg.fixed_effects.projection import FactorRows, Summands
 from lmcli.sample.rows import Rows
 
 # The clusters, times the levels that cross them, times the coefficients.
@@ -51,7 +51,8 @@ def crossing_effects(model: Estimate, cell: Sequence[Node], clusters: int) -> Fl
         )
     sums = [np.zeros((width, parts, clusters * levels)) for parts, levels in shapes]
     for weighted, cells in model.scores(partial(_cells, effects, model.fit.sigma, cell)):
-        add_sums(sums, weighted, cells)
+        for totals, factor in zip(sums, cells, strict=True):
+            Summands.of(weighted, factor).add_to(totals)
     table = np.hstack(
         [
             found.reshape(width, len(found[0]), clusters, -1).swapaxes(1, 2).reshape(width * clusters, -1)

@@ -97,7 +97,7 @@ def newey_west(model: Estimate, classical: Covariance, errors: StandardErrors) -
 def _by_period(pieces: Sequence[tuple[Integers, Floats]]) -> tuple[Integers, Floats]:
     """The periods, and their sums of scores with a row for each coefficient."""
     index = GroupIndex.of([Labels.of_ids(pa.array(periods)) for periods, _ in pieces])
-    return index.names.to_numpy(), index.sums(np.hstack([scores for _, scores in pieces]))
+    return index.names.to_numpy(), index.sums(*(scores for _, scores in pieces))
 
 
 def _period_scores(sigma: float, projected: Projected, rows: Rows) -> tuple[Integers, Floats]:

@@ -55,7 +55,7 @@ class _Scores:
 def _summed(pieces: Sequence[_Scores]) -> _Scores:
     """One entry for each cluster."""
     index = GroupIndex.of([piece.keys for piece in pieces])
-    dense = index.sums(np.hstack([piece.dense for piece in pieces]) if len(pieces) > 1 else pieces[0].dense)
+    dense = index.sums(*(piece.dense for piece in pieces))
     if pieces[0].indicators is None:
         return _Scores(Labels.of_ids(index.names), dense)
     rows = len(index.codes)

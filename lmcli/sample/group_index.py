@@ -58,9 +58,9 @@ class GroupIndex:
         """The cells that occur. A cell's name is this index's code times the other's size, plus the other's code."""
         return GroupIndex.of([Labels.of_ids(pa.array(self.codes.astype(np.int64) * other.size + other.codes))])
 
-    def sums(self, columns: Floats) -> Floats:
-        """Each group's total of each column. Columns are the rows of the arrays."""
-        codes, totals = self.codes.astype(np.intp), np.empty((len(columns), self.size))
-        for total, column in zip(totals, columns, strict=True):
-            total[:] = np.bincount(codes, column, self.size)
+    def sums(self, *pieces: Floats) -> Floats:
+        """Each group's total of each column. Columns are the rows of the arrays, and run through all the pieces."""
+        codes, totals = self.codes.astype(np.intp), np.empty((len(pieces[0]), self.size))
+        for total, first, *later in zip(totals, *pieces, strict=True):
+            total[:] = np.bincount(codes, np.concatenate([first, *later]) if later else first, self.size)
         return totals

@@ -48,12 +48,27 @@ def subtract(values: Floats, effects: Sequence[Floats], factors: Sequence[Factor
                 column -= product(taken, multiplier)
 
 
-def add_sums(sums: Sequence[Floats], weighted: Floats, factors: Sequence[FactorRows]) -> None:
-    """Add some rows' share of D'Wx, in place. Unlike bincount's, the cost does not grow with the levels."""
-    for by_column, (codes, multipliers) in zip(sums, factors, strict=True):
-        for column, by_slope in zip(weighted.T, by_column, strict=True):
-            for totals, multiplier in zip(by_slope, multipliers, strict=True):
-                np.add.at(totals, codes, column if multiplier is None else column * multiplier)
+class Summands(NamedTuple):
+    """Some rows' share of a factor's D'Wx: levels, and what each adds, by column and then constant or slope."""
+
+    codes: Integers
+    values: list[list[Floats]]
+
+    @classmethod
+    def of(cls, weighted: Floats, factor: FactorRows) -> Summands:
+        """Rows that meet a narrow range of levels are summed at once, on the worker's thread."""
+        values = [[product(column, multiplier) for multiplier in factor.columns] for column in weighted.T]
+        first, last = factor.codes.min(), factor.codes.max()
+        if 2 * (last - first) > len(factor.codes):
+            return cls(factor.codes, values)
+        codes = factor.codes - first
+        return cls(np.arange(first, last + 1), [[np.bincount(codes, v) for v in by_slope] for by_slope in values])
+
+    def add_to(self, sums: Floats) -> None:
+        """Unlike bincount's, the cost does not grow with the levels."""
+        for by_slope, values in zip(sums, self.values, strict=True):
+            for totals, value in zip(by_slope, values, strict=True):
+                np.add.at(totals, self.codes, value)
 
 
 class LevelSums(NamedTuple):
