@@ -38,7 +38,7 @@ def test_pairs_are_named_in_order(lmfit):
         return [(row["first"], row["second"], row["within"]) for row in rows]
 
     assert pairs("--of", "nitrogen", "--within", "variety")[:2] == [("0", "60", "Aster"), ("0", "60", "Brio")]
-    assert pairs("--of", "nitrogen", "--control", "0") == [("60", "0", None)]
+    assert pairs("--of", "nitrogen", "--control", "0.0") == [("60", "0", None)]
     assert pairs("--of", "variety:nitrogen", "--control", "Standard:0")[3] == ("Aster:60", "Standard:0", None)
 
 

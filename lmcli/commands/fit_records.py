@@ -11,6 +11,7 @@ from lmcli.formula.terms import Formula
 from lmcli.inference import summary
 from lmcli.inference.covariances import covariance_of
 from lmcli.inference.residuals import quartiles_if_small
+from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
 from lmcli.reports import FIT_KEYS, INSTRUMENT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
 from lmcli.sample.rows import Counts

@@ -84,6 +84,8 @@ def _named_axis(grid: Grid, flag: str, name: str, at: dict[str, Axis]) -> Axis:
             advice += f", or give values, as in --at '{name} = c({low:g}, {high:g})'"
         raise LmfitError(f"{flag} {name} is a number, not a factor. {advice}.", "not_a_factor")
     advice = suggestion(name, grid.model.design.factors, "factors")
+    if name in {node.label for term in grid.model.design.formula.absorbed for node in term.factors}:
+        advice = "An absorbed factor has no means of its own. Write it before the |."
     raise LmfitError(f"{flag} {name} does not name one factor of the formula. {advice}", "not_a_factor")
 
 

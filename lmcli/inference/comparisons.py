@@ -22,7 +22,8 @@ def _holm(p_values: Floats, count: int) -> Floats:
 
 def _correlation(loadings: Floats, covariance: Covariance) -> Floats:
     unit = loadings / covariance.errors(loadings)[:, None] * covariance.sigma
-    return unit @ unit.T if covariance.meat is None else unit @ covariance.meat @ unit.T
+    correlation: Floats = unit @ unit.T if covariance.meat is None else unit @ covariance.meat @ unit.T
+    return correlation
 
 
 def differences(

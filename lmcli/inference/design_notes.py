@@ -46,7 +46,7 @@ def _numbered_notes(model: Estimate, meant: Collection[str | None]) -> Iterator[
     inside = {inner.label for node in formula.predictors for inner in node.walk() if inner is not node}
     nodes = [n for n in formula.predictors if n.kind == "name" and kinds.get(n.text) == "number"]
     nodes = [node for node in nodes if node.text not in meant and node.label not in inside]
-    seen = {node: np.empty(0) for node in nodes}
+    seen: dict[Node, Floats] = {node: np.empty(0) for node in nodes}
     for piece in model.sample.map(partial(_values, nodes), width=1) if nodes else ():
         for node, values in zip(nodes, piece, strict=True):
             if node in seen and values is not None and len(both := np.union1d(seen[node], values)) <= _FEW_VALUES:

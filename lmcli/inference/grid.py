@@ -199,7 +199,8 @@ def _term_rows(
     for nest, cell_weights in weights:
         if own := {label: parts.pop(label) for label in nest.cells if label in parts}:
             shares = np.zeros((size, *(len(part.matrix) for _, part in own.values())))
-            np.add.at(shares, (slice(None), *(nest.cells[label] for label in own)), cell_weights)
+            places: Any = slice(None), *(nest.cells[label] for label in own)
+            np.add.at(shares, places, cell_weights)
             operands += [shares, [0, *(axis + count for axis, _ in own.values())]]
             operands += [*(part.matrix, [axis + count, axis]) for axis, part in own.values()]
     for label, (axis, part) in parts.items():

@@ -1,7 +1,8 @@
 """Marginal means or slopes, and their differences. Each is a row in one matrix of linear functions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -68,16 +69,24 @@ def _pairs(family: _Family, control: str | None) -> tuple[Integers, Integers]:
     return others, np.full(len(others), is_control.argmax())
 
 
-def _refuse_unsuited(families: list[_Family], name: str, control: str | None) -> None:
+def _control_level(families: list[_Family], name: str, control: str) -> str:
+    """A number may be typed as the file has it, so 0.50 finds the level 0.5."""
+    levels = dict.fromkeys(level for family in families for level in family.levels)
+    if control in levels:
+        return control
+    with suppress(ValueError):
+        if (label := value_names(np.array([float(control)]), "number")[0].as_py()) in levels:
+            return str(label)
+    advice = suggestion(control, levels, "levels")
+    raise LmfitError(f"--control {control} is not a level of {name}. {advice}", "unknown_level")
+
+
+def _refuse_too_many(families: list[_Family], name: str, control: str | None) -> None:
     sizes = [len(family.levels) for family in families]
     if max(sizes) > MOST_LEVELS:
         raise LmfitError(f"The limit for --of is {MOST_LEVELS} levels, and {name} has more.", "limit")
     if control is None and sum(size * (size - 1) // 2 for size in sizes) > _MOST_PAIRS:
         raise LmfitError(f"The limit is {_MOST_PAIRS:,} pairs. Compare fewer, with --control or --at.", "limit")
-    levels = dict.fromkeys(level for family in families for level in family.levels)
-    if control is not None and control not in levels:
-        advice = suggestion(control, levels, "levels")
-        raise LmfitError(f"--control {control} is not a level of {name}. {advice}", "unknown_level")
 
 
 def _tables(
@@ -162,7 +171,9 @@ def marginal_means(
     others = [axis for axis in at.values() if axis.name not in {named.name for named in (*of, *within)}]
     axes, slope = [*of, *within, *others], asked.slope and _slope_column(grid, asked.slope)
     families = _families(grid, of, within, others, slope)
-    _refuse_unsuited(families, name_of(of), asked.control)
+    _refuse_too_many(families, name_of(of), asked.control)
+    if asked.control is not None:
+        asked = replace(asked, control=_control_level(families, name_of(of), asked.control))
     tables = [_tables(grid, family, covariance, asked, level) for family in families]
     means = [*rows for rows, _ in tables]
     fixed = {axis.name for axis in axes}
@@ -172,7 +183,8 @@ def marginal_means(
         *_range_notes(grid, axes),
     ]
     if unknown := [" in ".join(filter(None, [r["level"], r["within"]])) for r in means if r["estimate"] is None]:
-        notes.append(Note("not_estimable", f"Empty cells or aliased terms leave no mean for {listed(unknown)}."))
+        causes = "Empty cells, aliased terms or the values in --at" if at else "Empty cells or aliased terms"
+        notes.append(Note("not_estimable", f"{causes} leave no mean for {listed(unknown)}."))
     response = model.design.formula.response
     followed = grid.completed(points_at(axes, np.zeros((len(axes), 1), dtype=np.intp)))
     return {

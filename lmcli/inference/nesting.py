@@ -47,7 +47,7 @@ class Nest:
     @cached_property
     def shares(self) -> dict[str, Floats]:
         """For each factor and cell, one over the number of levels that the factor has within its ancestors."""
-        found = {}
+        found: dict[str, Floats] = {}
         for label, codes in self.cells.items():
             parents = group_numbers([self.cells[other] for other in self.ancestors[label]], self.size)
             firsts = np.unique(group_numbers([parents, codes], self.size), return_index=True)[1]
@@ -111,7 +111,7 @@ def _tables(model: Estimate) -> dict[Link, list[Integers]]:
     factors, written = model.design.factors, _written_links(model.design)
 
     def holding(links: list[Link], found: Each[_Occurring]) -> dict[Link, list[Integers]]:
-        tables = {
+        tables: dict[Link, list[Integers]] = {
             link: [*np.unravel_index(cells.numbers, _shape(factors, link))]
             for link, cells in zip(links, found.summaries, strict=True)
             if cells

@@ -2,6 +2,7 @@
 
 import locale
 import os
+import re
 import shutil
 import sys
 import time
@@ -13,6 +14,7 @@ from lmcli.errors import printable
 
 _PLAIN_WIDTH = 80
 _PATIENCE = 1.0
+_IN_ASCII = frozendict({"R²": "R2", "η²": "eta2", " × ": " x "})
 # The bars of a histogram, from none to the highest.
 BARS = " ▁▂▃▄▅▆▇█"
 _ASCII_BARS = str.maketrans(BARS, " ..::||##")
@@ -45,7 +47,9 @@ class Screen(NamedTuple):
         return text.encode(self.encoding, "backslashreplace")
 
     def spell(self, text: str) -> str:
-        return self.encode(text.replace("R²", "R2").translate(_ASCII_BARS)).decode(self.encoding)
+        return self.encode(re.sub("R²|η²| × ", lambda mark: _IN_ASCII[mark[0]], text).translate(_ASCII_BARS)).decode(
+            self.encoding
+        )
 
 
 def tell(message: str) -> None:

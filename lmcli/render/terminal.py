@@ -16,7 +16,7 @@ _GAP = "  "
 _NARROWEST_NAMES = 11
 _WHOLE_PART = re.compile(r"[^\W\d]|[(\[<-]*[\d,]*")
 _LETTER = re.compile(r"[^\W\d]")
-_SHORT_HEADINGS = frozendict({"Std. Error": "SE", "Partial η²": "η²p"})
+_SHORT_HEADINGS = frozendict({"Std. Error": "SE", "Partial η²": "η²p", "Partial eta2": "eta2p"})
 
 
 class Line(NamedTuple):
