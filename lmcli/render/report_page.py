@@ -44,7 +44,7 @@ dd { margin: 0; }
 code { font: inherit; white-space: nowrap; }
 .concern { color: #a63c00; }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #f5f5f5; padding: 0.8em; font-size: 0.85em; }
-figure, tr, dl, li, pre { break-inside: avoid; }
+figure, tr, tbody + tbody, dl, li, pre { break-inside: avoid; }
 @media (max-width: 34rem) { dl { display: block; } }
 @media print {
   body { font-size: 9pt; line-height: 1.35; max-width: none; margin: 0; padding: 0; }
