@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,17 +57,17 @@ def record(**values: Any) -> Record:
     return {key: defined(value) if isinstance(value, float) else value for key, value in values.items()}
 
 
-def _cells(column: np.ndarray) -> list[Any]:
+def cells_of(column: np.ndarray) -> list[Any]:
     cells: list[Any] = column.tolist()
-    for place in np.flatnonzero(~np.isfinite(column)).tolist():
+    for place in np.flatnonzero(~np.isfinite(column)).tolist() if column.dtype == float else ():
         cells[place] = None
     return cells
 
 
 def records(**columns: Any) -> list[Record]:
     """Turn columns into rows, with None for each number that is not finite."""
-    cells = [_cells(column) if isinstance(column, np.ndarray) else column for column in columns.values()]
-    return list(map(dict, map(zip, repeat(columns), zip(*cells, strict=True))))
+    cells = [cells_of(column) if isinstance(column, np.ndarray) else column for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
 def note_records(notes: Iterable[Note]) -> list[Record]:

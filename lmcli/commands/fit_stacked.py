@@ -31,6 +31,7 @@ from lmcli.sample.learn import learns
 from lmcli.sample.plan import Plan
 from lmcli.sample.prepare import Prepared, prepare
 from lmcli.sample.rows import Counts, Rows, Selector
+from lmcli.shared_table import SharedRow, SharedRows, SharedTable
 
 _FEWEST_GROUPS = 8
 # In a group with more numbers than this, arithmetic outweighs the fixed cost of a fit.
@@ -63,7 +64,9 @@ def _counts(selector: Selector, batch: Batch, rows: Rows) -> list[tuple[Record, 
         counts = Counts(*numbers[:4], missing=+Counter(dict(zip(gaps, numbers[4:], strict=True))))
         return counts.record(), note_records(counts.notes())
 
-    return list(map(described, *np.array([read, read - kept, used, kept - lost - used, *missing]).tolist(), strict=True))
+    return list(
+        map(described, *np.array([read, read - kept, used, kept - lost - used, *missing]).tolist(), strict=True)
+    )
 
 
 def _alike(rows: Rows) -> Iterator[Rows]:
@@ -90,8 +93,6 @@ def _predictors(template: Predictor, summary: StackedSummary, rows: Rows) -> lis
         (end.reduceat(rows.column(name), firsts).tolist() for end in (np.fmin, np.fmax)) for name in template.ranges
     )
     ranges = [list(zip(*pair, strict=True)) for pair in ends]
-    # Without its rows, which the predictors would keep alive.
-    summary = replace(summary, fit=summary.fit.without_rows())
     return [
         Predictor(
             template.design,
@@ -126,16 +127,19 @@ def _fitted(
     model = estimate(prepared(groups[ordinary[0]]), formula)
     template = request.fitted(model)
     shared = template.record | {"notes": note_records([*runner.overview.notes, *first.notes])}
-    coefficients, statistics = summary.coefficients(list(model.design.names), request.level), summary.statistics()
-    residuals = summary.residuals() if model.small else [shared["residuals"]] * len(groups)
+    terms = SharedTable(summary.coefficients(model.design.names, request.level).copy)
+    residuals = SharedTable(summary.residuals().copy) if model.small else None
+    # What is kept for later must not keep the rows alive.
+    summary, width, dfs = summary.without_rows(), model.design.width, fit.df_residual.tolist()
+    statistics = SharedTable(summary.statistics)
     predictors = _predictors(template.predictor, summary, rows) if template.predictor else [None] * len(groups)
     covariance = cache(lambda df: shared["covariance"] | {"df": df})
     for place, group in zip(ordinary, groups[ordinary].tolist(), strict=True):
         own = {
-            "coefficients": coefficients[place],
-            "fit": shared["fit"] | statistics[place],
-            "residuals": residuals[place],
-            "covariance": covariance(statistics[place]["df_residual"]),
+            "coefficients": SharedRows(terms, range(place * width, (place + 1) * width)),
+            "fit": SharedRow(statistics, place),
+            "residuals": SharedRow(residuals, place) if residuals else shared["residuals"],
+            "covariance": covariance(dfs[place]),
         }
         yield group, Fitted(shared | own, predictors[place])
 

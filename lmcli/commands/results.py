@@ -1,6 +1,5 @@
 """What the library's functions return."""
 
-import copy
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from lmcli.render import data
 from lmcli.render.formats import html_fragment, rendered
 from lmcli.render.screen import Screen
 from lmcli.reports import Note, Record, Report
+from lmcli.shared_table import SharedRows
 
 
 class Written(NamedTuple):
@@ -52,10 +52,10 @@ class Result:
         if name.startswith("_") or name == "report":
             raise AttributeError(name)
         content = data.content(self.report)
-        if name in content and not isinstance(content[name], list):
-            return copy.deepcopy(content[name])
+        if name in content and not isinstance(content[name], list | SharedRows):
+            return self.to_dict()[name]
         if name == "models" and self.report.several:
-            return pa.Table.from_pylist(content[name])
+            return pa.Table.from_pylist(self.to_dict()[name])
         if name not in data.table_names(self.report):
             raise AttributeError(f"This result has no {name}. It has: {', '.join(self._keys())}.")
         return data.as_arrow(self.report, name)

@@ -11,6 +11,7 @@ from typing import Protocol, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lmcli.arrays import Integers, scrambled
 from lmcli.engine import spill
@@ -23,6 +24,7 @@ _BITS = 4
 PARTITIONS = 1 << _BITS
 _BATCHES_IN_BUDGET = 12
 _HASHED_AT_ONCE = 4096
+_MOST_DIGITS = 19
 
 
 class Keyed(Protocol):
@@ -34,10 +36,20 @@ class Keyed(Protocol):
 
 
 def hashes(names: Arrow) -> Integers:
-    """A hash of each name's text, the same in every process."""
-    if len(names) > _HASHED_AT_ONCE:
-        return np.concatenate([hashes(names[i : i + _HASHED_AT_ONCE]) for i in range(0, len(names), _HASHED_AT_ONCE)])
-    offsets, data = bytes_of(names.cast(pa.string()))
+    """A hash of each name, the same in every process. Digits hash as their number, which one part may hold instead."""
+    if pa.types.is_integer(names.type):
+        return scrambled(np.abs(names.to_numpy().astype(np.int64)))
+    names = names.cast(pa.string())
+    pieces = (names[start : start + _HASHED_AT_ONCE] for start in range(0, len(names), _HASHED_AT_ONCE))
+    found = np.concatenate([np.empty(0, np.uint64), *map(_text_hashes, pieces)])
+    digits = pc.ascii_ltrim(names, "-")
+    whole = pc.and_(pc.ascii_is_decimal(digits), pc.less_equal(pc.binary_length(digits), _MOST_DIGITS))
+    found[whole.to_numpy(zero_copy_only=False)] = hashes(digits.filter(whole).cast(pa.uint64()))
+    return found
+
+
+def _text_hashes(names: Arrow) -> Integers:
+    offsets, data = bytes_of(names)
     place = np.arange(len(data), dtype=np.uint64) - np.repeat(offsets[:-1], np.diff(offsets)).astype(np.uint64)
     terms = scrambled(np.frombuffer(data, np.uint8) + (place << np.uint64(8)))
     return scrambled(np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[offsets]))
@@ -53,7 +65,10 @@ def split[K: Keyed](piece: K, store: Spill, depth: int = 0) -> dict[int, Spilled
     found = {}
     for partition, (start, stop) in enumerate(pairwise(edges.tolist())):
         if stop > start:
-            rows = piece.take(order[start:stop], keys.take(order[start:stop]).compacted())
+            own = keys.take(order[start:stop])
+            # With about as many names as rows, a name for each row is quicker than finding those in use.
+            own = Labels.of_ids(own.names.take(own.codes)) if len(own.names) > len(order) // 2 else own.compacted()
+            rows = piece.take(order[start:stop], own)
             found[partition] = store.put(rows, rows.nbytes)
     return found
 

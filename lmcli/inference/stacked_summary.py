@@ -1,5 +1,6 @@
 """The summaries of a stack of fits, with classical or HC0 to HC3 errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,9 @@ from lmcli.inference.heteroskedastic import LEVERAGE_POWERS
 from lmcli.inference.residuals import QUARTILES
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.stacked_fit import StackedFit
-from lmcli.reports import RESIDUAL_KEYS, Record, records
+from lmcli.reports import FIT_KEYS, RESIDUAL_KEYS
 
+type Columns = dict[str, np.ndarray]
 KINDS = ("classical", *LEVERAGE_POWERS)
 # Well short of where a leverage counts as 1, or a meat as singular.
 _LEAST_ROOM = 1e-6
@@ -43,22 +45,26 @@ class StackedSummary:
     def of(cls, fit: StackedFit, kind: str) -> StackedSummary:
         return cls(fit, kind, None, fit.ordinary) if kind == "classical" else cls(fit, kind, *_meats(fit, kind))
 
+    def without_rows(self) -> StackedSummary:
+        slabs = replace(self.fit.slabs, stack=np.empty((0, 0, 0)))
+        return replace(self, fit=replace(self.fit, slabs=slabs))
+
     def covariance(self, group: int) -> Covariance:
         meat = None if self.meats is None else self.meats[group]
         return Covariance(self.kind, int(self.fit.df_residual[group]), float(self.fit.sigma[group]), meat)
 
-    def coefficients(self, names: list[str], level: float) -> list[list[Record]]:
-        fit, width = self.fit, len(names)
+    def coefficients(self, names: Sequence[str], level: float) -> Columns:
+        fit = self.fit
         spread = fit.unit_errors if self.meats is None else np.sqrt(np.vecdot(fit.inverse @ self.meats, fit.inverse))
         columns = summary.estimate_columns(
             fit.coefficients, fit.sigma[:, None] * spread, fit.df_residual[:, None], level
         )
         columns["std_estimate"] = summary.standardized(fit.coefficients, fit.centred_lengths, fit.intercept)
         columns["vif"] = np.square(fit.centred_lengths[:, :-1] * fit.unit_errors) * (fit.intercept or np.nan)
-        rows = records(term=names * len(fit.rows), **{key: column.ravel() for key, column in columns.items()})
-        return [rows[start : start + width] for start in range(0, len(rows), width)]
+        terms = np.tile(np.array(names, object), len(fit.rows))
+        return {"term": terms} | {key: column.ravel() for key, column in columns.items()}
 
-    def statistics(self) -> list[Record]:
+    def statistics(self) -> Columns:
         fit, skip = self.fit, int(self.fit.intercept)
         effects = fit.effects[..., None] / fit.sigma[:, None, None]
         whitened = effects if self.meats is None else np.linalg.solve(self.meats[:, skip:, skip:], effects)
@@ -67,8 +73,8 @@ class StackedSummary:
         scaled = np.array([fit.r[:, :-1, :-1] / fit.lengths[:, None, :-1], fit.inverse * fit.lengths[:, :-1, None]])
         scaled[:, ~self.ordinary] = 0.0
         columns["condition_number"] = summary.norm_product(scaled)
-        return records(**{key: np.broadcast_to(column, len(wald)) for key, column in columns.items()})
+        return {key: np.broadcast_to(columns.get(key, np.nan), len(wald)) for key in FIT_KEYS}
 
-    def residuals(self) -> list[Record]:
+    def residuals(self) -> Columns:
         quartiles = self.fit.slabs.times(self.fit.shifted_transform[..., -1:]).quantiles(0, QUARTILES)
-        return records(**dict(zip(RESIDUAL_KEYS, quartiles, strict=True)))
+        return dict(zip(RESIDUAL_KEYS, quartiles, strict=True))

@@ -4,7 +4,7 @@ One fit has a fixed cost of a millisecond, nearly all of it Python's. Here each 
 triangles. That suits only groups of full rank that are well conditioned; `solve` takes the others, one by one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -52,9 +52,6 @@ class StackedFit:
         slabs = Slabs.of(block.weighted(values), codes, 2 * block.width)
         logs = np.zeros(len(rows)) if block.weights is None else np.bincount(codes, np.log(block.weights))
         return cls(slabs, slabs.triangles(), shift, rows, logs, block.intercept)
-
-    def without_rows(self) -> StackedFit:
-        return replace(self, slabs=replace(self.slabs, stack=np.empty((0, 0, 0))))
 
     def one(self, group: int) -> Fit:
         triangle = Triangle(

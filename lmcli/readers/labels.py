@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 
 import numpy as np
@@ -37,6 +38,8 @@ def collation_key(text: str) -> tuple[str, list[int], str, str]:
 def level_order(names: Iterable[str], kind: Kind) -> list[str]:
     if kind == "number":
         names = list(names)
+        with suppress(ValueError):
+            return sorted(sorted(names), key=int)
         try:
             return sorted(names, key=lambda name: (Decimal(name), name))
         except InvalidOperation:

@@ -90,7 +90,7 @@ def _statistic_rows(results: list[Record], output: Output, keys: list[str]) -> l
         for term in dict.fromkeys(term for own in absorbed for term in own)
     ]
     statistics = [(key, _STATISTICS[key], number) for key in keys] + [*_INSTRUMENT_TESTS]
-    holders = [result["fit"] | (result.get("instruments") or {}) for result in results]
+    holders = [{**result["fit"], **(result.get("instruments") or {})} for result in results]
     for key, name, written in statistics:
         cells = ["" if holder.get(key) is None else written(holder[key], output.digits) for holder in holders]
         rows += [(name, cells)] if any(cells) else []
