@@ -47,7 +47,7 @@ def tune() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
     sys.set_lazy_imports_filter(_may_wait)
     sys.set_lazy_imports("all")
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     # Workers need the interpreter often but briefly, and would wait 5 ms each time that another thread imports.
     sys.setswitchinterval(2e-4)
     _reuse_memory()

@@ -51,30 +51,32 @@ class Check:
             return replace(node, args=tuple(map(resolved, node.args)))
 
         check = cls(text, resolved(_parsed(text)), values)
-        check._holds(dict.fromkeys(values, 1.0))
+        check._holds([dict.fromkeys(values, 1.0)])
         return check
 
-    def _holds(self, observed: dict[str, float]) -> bool:
-        frame = Frame(1, {name: Column("number", np.array([value], float)) for name, value in observed.items()})
-        outcome = Evaluator(frame, {}).evaluate(self.tree)
+    def _holds(self, observed: Sequence[Record]) -> list[bool]:
+        """For all the results at once. A value that is null fails the check, whatever is done with it."""
+        columns = {label: np.array([values[label] for values in observed], float) for label in self.values}
+        frame = Frame(len(observed), {label: Column("number", values) for label, values in columns.items()})
+        outcome = Evaluator(frame, {}).column(self.tree)
         if not isinstance(outcome, Numeric) or outcome.kind != "logical":
             raise self.tree.error("A check must be a condition, as in 'r_squared > 0.8'.")
-        return bool(outcome.values[0] == 1)
+        return list(((outcome.values == 1) & ~np.isnan(list(columns.values())).any(axis=0)).tolist())
 
-    def outcome(self, result: Record) -> Record:
-        """A value that is null fails the check, whatever is done with it."""
+    def _observed(self, result: Record) -> Record:
         named = {f"rows_{key}": count for key, count in result["rows"].items()}
         named |= {key: value for section in _SECTIONS for key, value in (result.get(section) or {}).items()}
-        observed = {
+        return {
             label: named.get(node.text) if node.kind == "name" else _coefficient(node, result).get(node.text)
             for label, node in self.values.items()
         }
-        present = {label: value for label, value in observed.items() if value is not None}
-        return {
-            "check": self.text,
-            "passed": len(present) == len(observed) and self._holds(present),
-            "observed": observed,
-        }
+
+    def outcomes(self, results: Sequence[Record]) -> list[Record]:
+        observed = list(map(self._observed, results))
+        return [
+            {"check": self.text, "passed": passed, "observed": values}
+            for passed, values in zip(self._holds(observed), observed, strict=True)
+        ]
 
 
 def _parsed(text: str) -> Node:
@@ -114,4 +116,4 @@ def outcomes(checks: Sequence[Check], results: Sequence[Record]) -> list[list[Re
         if terms and not any(_coefficient(node, result) for result in results):
             advice = suggestion(node.args[0].text or node.args[0].label, terms, "coefficients")
             raise node.args[0].error(f"There is no coefficient {node.args[0].label}. {advice}")
-    return [[check.outcome(result) for check in checks] for result in results]
+    return list(map(list, zip(*(check.outcomes(results) for check in checks), strict=True)))
