@@ -69,7 +69,8 @@ class Influences:
     def __call__(self, block: Block, rows: Rows) -> Influence:
         projected = self.basis.project(block)
         residual = projected.residual if self.sigma > 0 else np.zeros(rows.size)
-        leverage = self.basis.leverage(projected, self.blocks.absorbed_leverage(rows))
+        absorbed = self.blocks.absorbed_leverage(rows)
+        leverage = self.basis.leverage(projected, absorbed) if self.has_leverage else np.asarray(absorbed)
         room = np.where(leverage < 1, 1 - leverage, np.nan)
         standardized = residual / self.sigma * np.sqrt(projected.weights / room)
         squared = np.full(rows.size, np.nan) if self.two_stage else np.square(standardized)

@@ -91,16 +91,21 @@ class Effects:
         factors = self.factor_rows(rows)
         for effects in self.rounds:
             subtract(block.values, effects, factors)
-        return replace(block, low=None)
+        return replace(block, low=None, absorbed=factors)
 
     def of_columns(self, sample: Sample, blocks: Callable[[Rows], Block], width: int) -> Effects:
         """The same factors' effects on other columns, of about this width, with the same rows and weights."""
         projection, centred = _projected(sample, self.terms, self.weights, blocks, width)
-        return replace(self, rounds=projection.rounds, centred_lengths=centred, noise=projection.noise)
+        degrees = self.rank, self.cluster_df, self.crossing
+        return Effects(self.terms, self.weights, projection.rounds, centred, projection.noise, *degrees)
 
     def of_combination(self, weights: Floats) -> list[Floats]:
         """Each term's effects on [X y] times these weights."""
         return [sum(np.tensordot(weights, found, 1) for found in rounds) for rounds in zip(*self.rounds, strict=True)]
+
+    def averages(self, shares: Sequence[Floats]) -> Floats:
+        """For each column of [X y], the sum of its effects times these shares, which are shaped as one column's are."""
+        return np.asarray(sum(sum(map(np.tensordot, found, shares)) for found in self.rounds))
 
     def leverage(self, rows: Rows) -> Floats:
         """What the effects add to each row's leverage. NaN for several factors."""
@@ -116,6 +121,10 @@ class Effects:
             "To get them, write all but the largest factor as terms, as in factor(year)."
         )
         return [Note("no_leverage", message)] if len(self.terms) > 1 else []
+
+
+def _typical_row(blocks: Callable[[Rows], Block], rows: Rows) -> Floats | None:
+    return typical(blocks(rows.take(slice(None, None, -(-rows.size // _SAMPLED_ROWS)))).values) if rows.size else None
 
 
 def _left(
@@ -154,7 +163,7 @@ def _projected(
     """Also gives the columns' lengths about their means."""
     workers, factors = sample.runner.workers, [coded.factor for coded in terms]
     equations = workers.executor.submit(NormalEquations, factors, weights, workers.map)
-    origin = typical(sample.first(blocks, width).values)
+    origin = next(row for row in sample.map(partial(_typical_row, blocks), width=0) if row is not None)
     sampled = []
 
     def sums_after(rounds: Sequence[Sequence[Floats]]) -> LevelSums:

@@ -13,8 +13,10 @@ from lmcli.formula.design import Design
 from lmcli.formula.encode import Encoder
 from lmcli.linalg.block import Block
 from lmcli.linalg.fit import Fit, solve
+from lmcli.linalg.triangle import Triangle
 from lmcli.sample.rows import Rows
 lazy from lmcli.estimators.absorb import CodedTerm
+lazy from lmcli.estimators.absorbed_cells import net_triangle
 lazy from lmcli.linalg.fixed_effects.projection import subtract
 
 
@@ -27,9 +29,17 @@ def _solved(model: Estimate, blocks: Blocks, change: Change | None, intercept: b
     def changed(rows: Rows) -> Block:
         return change(blocks(rows), rows) if change else blocks(rows)
 
+    def net(rows: Rows) -> Block:
+        return again.removed(changed(rows), rows)
+
     again = effects.of_columns(sample, changed, blocks.width)
-    triangle, _ = triangle_of(sample, blocks, lambda b, rows: again.removed(change(b, rows) if change else b, rows))
-    noise = again.noise.copy()
+    if not blocks.encoder.codings:
+        triangle = replace(sample.fold(lambda rows: Triangle.of(net(rows)), blocks.width), noise=again.noise)
+    elif found := net_triangle(sample, net, again):
+        triangle = found.triangle
+    else:
+        return _solved(model := model.dense(), model.blocks, change, intercept)
+    noise = np.array(triangle.noise)
     noise[: model.fit.width] += effects.noise[:-1]
     return solve(replace(triangle, noise=noise), intercept, effects.df)
 

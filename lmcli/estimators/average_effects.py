@@ -33,7 +33,7 @@ _BY_ROWS = Note(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _BlocksWithAverage(Blocks):
-    """Their first column is u, scaled to unit length. `unit` gives it as each factor's effects."""
+    """Their last column before y is u, scaled to unit length. `unit` gives it as each factor's effects."""
 
     unit: Sequence[Floats]
 
@@ -45,7 +45,7 @@ class _BlocksWithAverage(Blocks):
 
     def __call__(self, rows: Rows) -> Block:
         block = super().__call__(rows)
-        return replace(block, values=np.concatenate([[self._column(rows)], block.values.T]).T)
+        return block.explaining(self._column(rows), block.values[:, -1])
 
     def absorbed_leverage(self, rows: Rows) -> Floats:
         squares = np.square(self._column(rows))
@@ -65,7 +65,8 @@ class _WithAverage(Estimate):
         fit = self.original.block_fit
         high, low = (_bordered(np.broadcast_to(part, fit.transform.high.shape), 0.0) for part in fit.transform)
         high[0, 0] = 1.0
-        return replace(self.fit, transform=Pair(high, low), lengths=np.append(1.0, fit.lengths))
+        order = [*range(1, len(high) - 1), 0, -1]
+        return replace(self.fit, transform=Pair(high[order], low[order]), lengths=np.append(1.0, fit.lengths)[order])
 
 
 def _bordered(matrix: Floats, first_row: Floats | float) -> Floats:
@@ -112,18 +113,14 @@ def _with_intercept(fit: Fit, averages: Floats, length: float) -> Fit:
 
 def with_average_effects(model: Estimate) -> Estimate:
     """For covariances and linear functions of the coefficients. Its notes are only those on the average."""
-    if not model.blocks.effects:
+    if not (effects := model.blocks.effects):
         return replace(model, notes=())
-    model = model.dense()
-    effects = model.blocks.effects
-    assert effects
     shares, solved, notes = _averaging(effects)
-
-    def averaged(found: Sequence[Floats]) -> Floats:
-        return np.asarray(sum(np.tensordot(own, share[0]) for own, share in zip(found, shares, strict=True)))
-
-    length = float(np.sqrt(averaged(solved)[0]))
-    averages = np.sum([averaged(found) for found in effects.rounds], axis=0)[model.block_columns]
+    length = float(np.sqrt(sum(map(np.vdot, shares, solved))))
+    averages = effects.averages([share[0] for share in shares])[model.block_columns]
+    layout = model.layout and replace(
+        model.layout, dense_columns=np.append(model.layout.dense_columns, model.layout.width)
+    )
     counted = replace(effects, cluster_df=effects.cluster_df - 1)
     blocks = _BlocksWithAverage(model.blocks.encoder, counted, unit=[own / length for own in solved])
-    return _WithAverage(model.sample, blocks, None, _with_intercept(model.fit, averages, length), notes, model)
+    return _WithAverage(model.sample, blocks, layout, _with_intercept(model.fit, averages, length), notes, model)

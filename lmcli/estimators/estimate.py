@@ -117,7 +117,12 @@ class Estimate:
         return (runner.overview.rows if runner.subset else self.fit.rows) <= SMALL_ROWS
 
     def dense(self) -> Self:
-        return replace(self, blocks=self.blocks.dense(), layout=None)
+        blocks = self.blocks.dense()
+        if blocks.effects and self.layout:
+            blocks = replace(
+                blocks, effects=blocks.effects.of_columns(self.sample, Blocks(blocks.encoder), blocks.width)
+            )
+        return replace(self, blocks=blocks, layout=None)
 
     def map[T](self, task: Callable[[Block, Rows], T]) -> Iterator[T]:
         """One more pass over the rows."""

@@ -11,10 +11,12 @@ from lmcli.linalg.basis import Basis
 from lmcli.linalg.block import Block
 from lmcli.linalg.fit import Fit, solve
 from lmcli.linalg.triangle import Triangle
+from lmcli.sample.absorbed import Absorbed
 from lmcli.sample.prepare import Prepared
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
 lazy from lmcli.estimators.absorb import effects_of
+lazy from lmcli.estimators.absorbed_cells import EffectsBesideCells, net_triangle
 lazy from lmcli.estimators.sparse_triangles import Passes, sparse_triangles
 lazy from lmcli.linalg import refine
 lazy from lmcli.linalg.indicators import CellLayout
@@ -22,6 +24,7 @@ lazy from lmcli.linalg.indicators import CellLayout
 type Change = Callable[[Block, Rows], Block]
 # Below this many multiplications, dense columns cost less than loading scipy.sparse.
 SPARSE_WORK = 2e9
+SPARSE_BESIDE_EFFECTS = 32
 
 
 def _block(blocks: Blocks, change: Change | None, rows: Rows) -> Block:
@@ -66,12 +69,32 @@ def solved(sample: Sample, blocks: Blocks, triangle: Triangle, layout: CellLayou
 
 def blocks_of(prepared: Prepared, design: Design) -> Blocks:
     sample, encoder = prepared.sample, Encoder(design)
-    if prepared.absorbed and design.formula.absorbed:
-        return Blocks(encoder, effects_of(sample, prepared.absorbed, Blocks(encoder)))
     if design.factors and sample.counts.used * encoder.dense_width**2 > SPARSE_WORK:
         return Blocks(Encoder(design, sparse=True))
     return Blocks(encoder)
 
 
+def _stays_sparse(encoder: Encoder) -> bool:
+    """Beside absorbed effects, coded columns must be many to repay that, and exogenous for the residuals' sake."""
+    design, coded = encoder.design, [*coding.columns.tolist() for coding in encoder.codings]
+    exogenous = sum(term.width for term in design.terms[: len(design.formula.terms)])
+    return len(coded) >= SPARSE_BESIDE_EFFECTS and max(coded) < exogenous
+
+
+def _absorbing(sample: Sample, absorbed: Absorbed, blocks: Blocks) -> Estimate:
+    blocks = blocks if blocks.encoder.sparse and _stays_sparse(blocks.encoder) else blocks.dense()
+    effects = effects_of(sample, absorbed, blocks)
+    if blocks.encoder.sparse:
+        if net := net_triangle(sample, replace(blocks, effects=effects), effects):
+            fit = solve(net.triangle, intercept=False, absorbed_df=effects.df)
+            blocks = replace(blocks, effects=EffectsBesideCells.of(effects, net, fit))
+            return Estimate(sample, blocks, net.layout, fit, effects.notes)
+        blocks = blocks.dense()
+        effects = effects.of_columns(sample, blocks, blocks.width)
+    return fitted(sample, replace(blocks, effects=effects))
+
+
 def estimate(prepared: Prepared, design: Design) -> Estimate:
+    if prepared.absorbed and design.formula.absorbed:
+        return _absorbing(prepared.sample, prepared.absorbed, blocks_of(prepared, design))
     return fitted(prepared.sample, blocks_of(prepared, design))

@@ -61,8 +61,8 @@ def _layout(block_of: Callable[[Rows], Block], rows: Rows) -> CellLayout:
     return CellLayout.of(block_of(rows))
 
 
-def sparse_triangles(passes: Passes, count: int = 1) -> dict[int, SparseTriangle]:
-    """By subset. One is left out if its cells are so ill-conditioned that it needs dense columns."""
+def centred_sums(passes: Passes, count: int = 1) -> tuple[dict[int, CellLayout], dict[int, CellSums]]:
+    """By subset, a layout whose slopes are well centred, and the sums in that layout."""
     layouts = dict.fromkeys(range(count), passes.sample.first(partial(_layout, passes.block_of), passes.width))
     totals = passes.fold({key: partial(CellSums.of, layout=layout) for key, layout in layouts.items()})
     better = layouts
@@ -70,6 +70,12 @@ def sparse_triangles(passes: Passes, count: int = 1) -> dict[int, SparseTriangle
         better = {key: layout for key in better if (layout := recentred(totals[key], layouts[key]))}
         totals |= passes.fold({key: partial(CellSums.of, layout=layout) for key, layout in better.items()})
         layouts |= better
+    return layouts, totals
+
+
+def sparse_triangles(passes: Passes, count: int = 1) -> dict[int, SparseTriangle]:
+    """By subset. One is left out if its cells are so ill-conditioned that it needs dense columns."""
+    layouts, totals = centred_sums(passes, count)
     fits = {key: fit for key, layout in layouts.items() if (fit := CellFit.of(totals[key], layout))}
     remainders = passes.fold(
         {key: partial(Remainder.of, layout=layouts[key], effects=f.effects, probe=f.probe) for key, f in fits.items()}

@@ -14,7 +14,7 @@ from lmcli.engine.executors import SERIAL
 from lmcli.errors import Unfittable
 from lmcli.estimators.estimate import Estimate
 from lmcli.formula.tree import Node
-from lmcli.linalg.basis import Projected
+from lmcli.linalg.basis import Basis, Projected
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.fit import Fit
 from lmcli.options import StandardErrors
@@ -26,6 +26,8 @@ from lmcli.sample.rows import Rows
 FEW_CLUSTERS = 30
 # What the hash table that matches clusters takes for each.
 _BYTES_TO_MATCH = 100
+# The numbers that are held at once of clusters' sums in the orthonormal basis.
+_LIFTED = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +45,18 @@ class _Scores:
     def take(self, rows: Integers, keys: Labels) -> _Scores:
         return _Scores(keys, self.dense.take(rows, axis=1), None if self.indicators is None else self.indicators[rows])
 
-    def gram(self) -> Floats:
+    def gram(self, basis: Basis) -> Floats:
+        """In the orthonormal basis."""
         gram: Floats = self.dense @ self.dense.T
-        if self.indicators is None:
+        if basis.lift is None:
             return gram
+        if basis.layout and basis.layout.absorbed:
+            # A cluster may hold thousands of absorbed levels, whose products would be far more than those of Q.
+            rows, step = sparse.hstack([self.indicators, self.dense.T], format="csr"), _LIFTED // basis.lift.shape[1]
+            lifted = (rows[start : start + step] @ basis.lift for start in range(0, rows.shape[0], step))
+            return np.asarray(sum(piece.T @ piece for piece in lifted))
         cross = self.indicators.T @ self.dense.T
-        whole: Floats = np.block([[(self.indicators.T @ self.indicators).toarray(), cross], [cross.T, gram]])
-        return whole
+        return basis.lifted(np.block([[(self.indicators.T @ self.indicators).toarray(), cross], [cross.T, gram]]))
 
 
 def _summed(pieces: Sequence[_Scores]) -> _Scores:
@@ -86,12 +93,12 @@ class _Totals:
             if total.nbytes + _BYTES_TO_MATCH * len(total.keys.names) > spill.MEMORY_BUDGET:
                 self._pieces, self._splits = [], [partition.split(total, self._store)]
 
-    def meat(self) -> tuple[Floats, int]:
+    def meat(self, basis: Basis) -> tuple[Floats, int]:
         """The Gram matrix of the clusters' sums, and their number."""
         spilled = ([piece.fetch() for piece in part] for part in partition.partitions(self._splits, _summed, SERIAL))
         meat, count = np.zeros(()), 0
         for total in map(_summed, spilled if self._splits else [self._pieces]):
-            meat, count = meat + total.gram(), count + len(total.keys.names)
+            meat, count = meat + total.gram(basis), count + len(total.keys.names)
         return meat, count
 
 
@@ -107,7 +114,7 @@ def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -
     for pieces in model.scores(partial(_scores, model.fit.sigma, cells)):
         for sums, piece in zip(totals, pieces, strict=True):
             sums.add(piece)
-    meats, counts = zip(*(sums.meat() for sums in totals), strict=True)
+    meats, counts = zip(*(sums.meat(model.basis) for sums in totals), strict=True)
     return from_meats(model, classical, errors, meats, counts)
 
 
@@ -127,7 +134,7 @@ def from_meats(
     corrected = [fewest] * len(counts) if effects else counts
     meat = sum(sign * size / (size - 1) * part for sign, size, part in zip((1, 1, -1), corrected, meats, strict=False))
     df = fit.rows - fit.rank - (effects.cluster_df if effects else 0)
-    meat = model.basis.lifted(np.asarray(meat)) * (fit.rows - 1) / df
+    meat = np.asarray(meat) * (fit.rows - 1) / df
     notes = []
     if fewest < FEW_CLUSTERS and not errors.bootstrap:
         message = f"{name} has only {fewest} clusters. With fewer than {FEW_CLUSTERS}, the errors tend to be too small."

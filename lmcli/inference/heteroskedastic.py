@@ -57,4 +57,4 @@ def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -
         f"Leverage is 1 in {counted(sums.undefined_rows, 'row')}, where {kind.upper()} is undefined. "
         "Errors that depend on such a row are left empty."
     )
-    return replace(robust, undefined=basis.lifted(np.asarray(sums.undefined))), [Note("leverage_one", message)]
+    return replace(robust, undefined=basis.lifted(sums.undefined)), [Note("leverage_one", message)]

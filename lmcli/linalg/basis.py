@@ -6,12 +6,14 @@ sparse indicators beside a few orthonormal dense columns. Sums over rows are tak
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from lmcli.arrays import Floats
 from lmcli.linalg import compensated
-from lmcli.linalg.block import Block
+from lmcli.linalg.block import Block, CellCoding
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.fit import Fit
 from lmcli.linalg.indicators import CellLayout, Indicators
@@ -42,15 +44,14 @@ class Projected:
             columns *= np.sqrt(self.weights)
         return columns.T
 
-    def gram(self, factor: Floats) -> Floats:
-        """The Gram matrix of U with each row multiplied by its factor."""
+    def gram(self, factor: Floats) -> Any:
+        """The Gram matrix of U with each row multiplied by its factor. It is sparse if there are indicators."""
         scaled = self.dense * factor[:, None]
         gram: Floats = scaled.T @ scaled
         if self.indicators is None:
             return gram
         cross = self.indicators.sums(scaled, factor)
-        whole: Floats = np.block([[self.indicators.gram(factor**2).toarray(), cross], [cross.T, gram]])
-        return whole
+        return sparse.block_array([[self.indicators.gram(factor**2), cross], [cross.T, gram]], format="csr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,11 @@ class Basis:
     @cached_property
     def _form(self) -> CellForm:
         assert self.layout and self.lift is not None
-        return CellForm.of(Pair(self.lift), self.layout.codings, precise=False)
+        absorbed = (
+            CellCoding(levels, sparse.coo_array((slots * levels, 0)), np.zeros(0, int))
+            for slots, levels in self.layout.absorbed
+        )
+        return CellForm.of(Pair(self.lift), (*self.layout.codings, *absorbed), precise=False)
 
     def leverage(self, rows: Projected, absorbed: Floats | float = 0.0) -> Floats:
         """`absorbed` is the rows' leverage on any absorbed effects."""
@@ -95,6 +100,6 @@ class Basis:
         leverage[leverage > 1 - 1e-10] = 1.0
         return leverage
 
-    def lifted(self, gram: Floats) -> Floats:
+    def lifted(self, gram: Any) -> Floats:
         """A Gram matrix of U, which may be sparse, as one of Q."""
         return gram if self.lift is None else self.lift.T @ (gram @ self.lift)

@@ -4,7 +4,7 @@ A term with a large factor has many columns, but each row falls in one cell of i
 as cell codes and a small matrix that turns cells into columns, so that work on a row costs by its nonzeros.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -66,6 +66,8 @@ class Block:
     cells: tuple[SparseTerms, ...] = ()
     # What rounding took from `values`, when the block was built in extra precision.
     low: Floats | None = None
+    # For each absorbed factor, the rows' levels, and their values of its columns (None for ones).
+    absorbed: Sequence[tuple[Integers, Sequence[Floats | None]]] = ()
 
     @property
     def rows(self) -> int:

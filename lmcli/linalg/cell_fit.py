@@ -93,14 +93,16 @@ class CellFit:
     mixed: bool
 
     @classmethod
-    def of(cls, totals: CellSums, layout: CellLayout) -> CellFit | None:
-        """None if S is too ill-conditioned for this route."""
+    def of(cls, totals: CellSums, layout: CellLayout, absorbed: Floats | None = None) -> CellFit | None:
+        """None if S is too ill-conditioned for this route. `absorbed` is what such effects explain of S'WS."""
         lengths, given = _lengths(totals, layout)
         if not (given < 1e100).all() or (given[given > 0] < 1e-100).any():
             return None
         scale = np.where(given > 0, np.maximum(lengths, _LEAST_NET_SLOPE * given), 1.0)
         unit = sparse.diags_array(1 / scale)
         gram = (unit @ totals.gram @ unit).toarray(order="F")
+        if absorbed is not None:
+            gram -= absorbed / scale / scale[:, None]
         factor, order, rank, _ = linalg.lapack.dpstrf(gram, tol=_NULL_PIVOT, overwrite_a=True)
         if (least := factor[rank - 1, rank - 1] ** 2) < _SAFE_PIVOT:
             return None

@@ -126,6 +126,10 @@ class CellLayout:
     intercept: bool
     # If columns of S depend on others, a sparse matrix that restates them: S = S reduction.
     reduction: Any = None
+    # With absorbed effects, S goes on with their columns: each factor's number of slots, and of levels.
+    absorbed: tuple[tuple[int, ...], ...] = ()
+    # Sparse matrices that, in turn, take those effects out of combinations of the cells.
+    absorbing: tuple[Any, ...] = ()
 
     @classmethod
     def of(cls, block: Block) -> CellLayout:
@@ -135,7 +139,8 @@ class CellLayout:
             triangle = np.eye(1 + len(terms.slopes))
             triangle[0, 1:] = [typical(slope.high) for slope in terms.slopes]
             shares.append(np.repeat(triangle[:, :, None], terms.coding.cells, axis=2))
-        origin = typical(block.values)
+        # Absorbed effects leave no offset, and S no longer spans a constant.
+        origin = np.zeros(block.values.shape[1]) if block.absorbed else typical(block.values)
         origin[: int(block.intercept)] = 0.0
         codings = tuple(terms.coding for terms in block.cells)
         return cls(codings, tuple(shares), origin, block.dense_columns, block.intercept)
@@ -150,6 +155,11 @@ class CellLayout:
         """For each coding, its columns of S: a row for the cells alone, and one for each slope."""
         return places(self.codings)
 
+    @property
+    def size(self) -> int:
+        """The columns of S, without those of absorbed effects."""
+        return sum(coding.matrix.shape[0] for coding in self.codings)
+
     def indicators(self, block: Block) -> Indicators:
         slots = []
         for terms, shares, columns in zip(block.cells, self.shares, self.places, strict=True):
@@ -157,6 +167,9 @@ class CellLayout:
             slots += [
                 Slot(terms.codes, slope, slice(own[0], own[-1] + 1)) for slope, own in zip(slopes, columns, strict=True)
             ]
+        for (_, levels), (codes, values) in zip(self.absorbed, block.absorbed, strict=False):
+            for slope in values:
+                slots.append(Slot(codes, slope, slice(slots[-1].columns.stop, slots[-1].columns.stop + levels)))
         return Indicators(slots)
 
     @property
@@ -178,7 +191,7 @@ class CellLayout:
     def steps(self) -> list[Any]:
         """Sparse matrices that, applied in turn, restate combinations of the coded columns as ones of S."""
         has_slopes = any(len(shares) > 1 for shares in self.shares)
-        steps = [self.coding, self.centring if has_slopes else None, self.reduction]
+        steps = [self.coding, self.centring if has_slopes else None, self.reduction, *self.absorbing]
         return [step for step in steps if step is not None]
 
     def recentred(self, changes: Sequence[Floats]) -> CellLayout:

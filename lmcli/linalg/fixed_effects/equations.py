@@ -18,6 +18,8 @@ from lmcli.linalg.fixed_effects.factor import AbsorbedFactor, product, reciproca
 from lmcli.linalg.fixed_effects.levels import ParallelMap
 from lmcli.linalg.fixed_effects.solvers import MOST_ITERATIONS, SparseSystem, conjugate_residuals, finishes
 
+# A residual below this share of its column needs no further round.
+SOLVED = 1e-11
 _FEWEST_ITERATIONS = 10
 _FEW_PRODUCTS = 1e7
 # A multiplication in forming the system takes this share of an iteration's time for one entry of the cross table.
@@ -38,6 +40,16 @@ class Solution(NamedTuple):
     effects: list[Floats]
     # What the effects leave of the equations, recomputed from them, relative to each column's length.
     residual: Floats
+
+
+class NetColumns(NamedTuple):
+    """For sparse columns S: what the effects explain of S'WS, and sparse matrices that take them out.
+
+    Applied in turn to a combination of S, the `steps` give the combination of [S D] that is left of it.
+    """
+
+    explained: Floats
+    steps: tuple[Any, ...]
 
 
 class NormalEquations:
@@ -138,6 +150,28 @@ class NormalEquations:
             for place, found in zip((self._largest, *self._others), solved, strict=True):
                 effects[place][columns] = found.T.reshape(len(scale), *effects[place].shape[1:])
         return Solution(effects, residual)
+
+    def net_of_effects(self, sums: Any, lengths: Floats) -> NetColumns | None:
+        """`sums` is the sparse D'WS, and `lengths` are those of S. None if the equations are too hard to solve."""
+        edges = np.cumsum([0, *(factor.basis.totals.size for factor in self.factors)])
+        places = [np.arange(*edges[i : i + 2]) for i in (self._largest, *self._others)]
+        own, inverse, identity = sums[places[0]], sparse.diags_array(self._inverse), sparse.eye_array(len(lengths))
+        means = inverse @ own
+        explained = (own.T.tocsr() @ means).toarray()
+        if not self._others:
+            return NetColumns(explained, (sparse.vstack([identity, -means], format="csr"),))
+        scale = np.where(lengths > 0, lengths, 1.0)
+        target = (sums[np.concatenate(places[1:])] - self._cross.T.tocsr() @ means).toarray()
+        pieces = np.array_split(target / scale, -(-len(scale) // _COLUMNS_AT_ONCE), axis=1)
+        others = np.hstack([self._solve_reduced(np.ascontiguousarray(piece)) for piece in pieces]) * scale
+        # One random combination shows whether every column was solved.
+        shares = np.random.default_rng(0).normal(size=(len(scale), 1)) / scale[:, None] / len(scale) ** 0.5
+        if reciprocal(self.totals) @ np.square(target @ shares - self._reduced_times(others @ shares)) > SOLVED**2:
+            return None
+        rows = [[identity, None], [-means, inverse @ self._cross], [None, -sparse.eye_array(len(others))]]
+        order = np.append(np.arange(len(scale)), len(scale) + np.argsort(np.concatenate(places)))
+        steps = sparse.vstack([identity, others], format="csr"), sparse.block_array(rows, format="csr")[order]
+        return NetColumns(explained + target.T @ others, steps)
 
 
 def _joined(blocks: list[list[Any]]) -> Any:

@@ -13,14 +13,13 @@ import numpy as np
 
 from lmcli.arrays import Floats, Integers
 from lmcli.errors import Unfittable
-from lmcli.linalg.fixed_effects.equations import NormalEquations
+from lmcli.linalg.fixed_effects.equations import SOLVED, NormalEquations
 from lmcli.linalg.fixed_effects.factor import product
 from lmcli.linalg.rank import WRITTEN_ROUNDING
 from lmcli.linalg.triangle import norms
 
-# One round is enough if it leaves this share of each column, and so small a residual in its equations.
+# One round is enough if it leaves this share of each column, and solves its equations.
 _SAFE_SHARE = 1e-4
-_SAFE_RESIDUAL = 1e-11
 # A later round is the last if it changes each column by less than this share, with a residual below the second.
 _LAST_CHANGE = 1e-6
 _LAST_RESIDUAL = 1e-10
@@ -104,7 +103,7 @@ def project(
     rounding = WRITTEN_ROUNDING * stored + _SUBTRACTION_ROUNDING * sum(sizes)
     # Light rows are lost in the rounding of sums with heavy ones, which matters if only they join the levels.
     risk = weight_ratio**0.5 if len(totals) > 1 else 1.0
-    if ((left >= _SAFE_SHARE * risk * stored) & (residual <= _SAFE_RESIDUAL)).all():
+    if ((left >= _SAFE_SHARE * risk * stored) & (residual <= SOLVED)).all():
         return Projection((effects,), rounding + _NOISE * first.lengths)
     rounds = [effects]
     for _ in range(_MOST_ROUNDS):
