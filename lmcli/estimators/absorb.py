@@ -105,7 +105,7 @@ class Effects:
 
     def averages(self, shares: Sequence[Floats]) -> Floats:
         """For each column of [X y], the sum of its effects times these shares, which are shaped as one column's are."""
-        return np.asarray(sum(sum(map(np.tensordot, found, shares)) for found in self.rounds))
+        return np.asarray(sum(sum(map(np.tensordot, found, shares, strict=True)) for found in self.rounds))
 
     def leverage(self, rows: Rows) -> Floats:
         """What the effects add to each row's leverage. NaN for several factors."""

@@ -116,7 +116,7 @@ def with_average_effects(model: Estimate) -> Estimate:
     if not (effects := model.blocks.effects):
         return replace(model, notes=())
     shares, solved, notes = _averaging(effects)
-    length = float(np.sqrt(sum(map(np.vdot, shares, solved))))
+    length = float(np.sqrt(sum(map(np.vdot, shares, solved, strict=True))))
     averages = effects.averages([share[0] for share in shares])[model.block_columns]
     layout = model.layout and replace(
         model.layout, dense_columns=np.append(model.layout.dense_columns, model.layout.width)

@@ -110,6 +110,9 @@ def _scores(sigma: float, cells: Sequence[Sequence[Node]], projected: Projected,
 
 def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
     cells = model.sample.selector.clusters
+    if model.layout and model.blocks.effects and len(cells) == 1:
+        # Residuals sum to zero in each level of a factor that is nested in the clusters.
+        model = replace(model, layout=model.layout.keeping_absorbed(model.blocks.effects.crossing))
     totals = [_Totals() for _ in cells]
     for pieces in model.scores(partial(_scores, model.fit.sigma, cells)):
         for sums, piece in zip(totals, pieces, strict=True):

@@ -167,8 +167,8 @@ class CellLayout:
             slots += [
                 Slot(terms.codes, slope, slice(own[0], own[-1] + 1)) for slope, own in zip(slopes, columns, strict=True)
             ]
-        for (_, levels), (codes, values) in zip(self.absorbed, block.absorbed, strict=False):
-            for slope in values:
+        for (count, levels), (codes, values) in zip(self.absorbed, block.absorbed, strict=False):
+            for slope in values[:count]:
                 slots.append(Slot(codes, slope, slice(slots[-1].columns.stop, slots[-1].columns.stop + levels)))
         return Indicators(slots)
 
@@ -193,6 +193,13 @@ class CellLayout:
         has_slopes = any(len(shares) > 1 for shares in self.shares)
         steps = [self.coding, self.centring if has_slopes else None, self.reduction, *self.absorbing]
         return [step for step in steps if step is not None]
+
+    def keeping_absorbed(self, factors: Sequence[int]) -> CellLayout:
+        """For sums in which the columns of the other absorbed factors vanish."""
+        kept = [place in factors for place in range(len(self.absorbed))]
+        rows = np.repeat([True, *kept], [self.size, *(count * levels for count, levels in self.absorbed)])
+        shapes = tuple((count * keep, levels) for (count, levels), keep in zip(self.absorbed, kept, strict=True))
+        return replace(self, absorbed=shapes, absorbing=(*self.absorbing[:-1], self.absorbing[-1][rows]))
 
     def recentred(self, changes: Sequence[Floats]) -> CellLayout:
         """`changes` are further shares, of the present net slopes."""
