@@ -20,9 +20,9 @@ FUNCTIONS: dict[str, Function] = {
 }
 # What other programs call our functions.
 _OTHER_NAMES = {
-    "ln": "log(x) for the natural logarithm", "L": "lag(x)", "l": "lag(x)", "shift": "lag(x)", "f": "lead(x)",
-    "d": "diff(x)", "D": "diff(x)", "wday": "weekday(d)", "weekdays": "weekday(d)", "months": "month(d)",
-    "lower": "tolower(x)", "upper": "toupper(x)", "pow": "I(x^2)", "if_else": "ifelse(test, yes, no)",
+    "ln": "log", "L": "lag", "l": "lag", "shift": "lag", "f": "lead", "F": "lead", "d": "diff", "D": "diff",
+    "wday": "weekday", "weekdays": "weekday", "months": "month", "lower": "tolower", "upper": "toupper",
+    "if_else": "ifelse",
 }  # fmt: skip
 _LITERALS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0, "NA": np.nan, "Inf": np.inf}
 
@@ -30,8 +30,9 @@ _LITERALS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0, "NA": np.nan,
 def function_of(node: Node) -> Function:
     if node.text not in FUNCTIONS:
         known = [name for name in FUNCTIONS if name.startswith("np.") == node.text.startswith("np.")]
-        other = _OTHER_NAMES.get(node.text)
-        advice = f"Write {other}." if other else suggestion(node.text, known, "functions")
+        advice = "Write a power as in I(x^2)." if node.text == "pow" else suggestion(node.text, known, "functions")
+        if node.text in _OTHER_NAMES:
+            advice = f"Write {replace(node, text=_OTHER_NAMES[node.text]).label}."
         raise node.error(f"There is no function {node.text}. {advice}")
     return FUNCTIONS[node.text]
 

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lmcli.arrays import Floats, Integers, Mask
+from lmcli.formula.evaluate import Evaluator
 from lmcli.formula.terms import Formula, term_label, with_instruments
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Value
 from lmcli.linalg.fixed_effects.levels import shared_rows
-from lmcli.readers.frame import Kind, Labels
+from lmcli.readers.cells.numbers import plain_numbers
+from lmcli.readers.frame import Labels
 from lmcli.sample.group_index import GroupIndex
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample, no_rows
@@ -128,13 +129,14 @@ def _keys(slopes: Sequence[Node], rows: Rows) -> _Keys | None:
     return _Keys(_Run.of(rows), rows.groups, slope_values(slopes, rows.values), rows.weights) if rows.size else None
 
 
-def _refuse_measurements(formula: Formula, indexes: Mapping[str, GroupIndex], kinds: Mapping[str, Kind]) -> None:
+def _refuse_measurements(formula: Formula, indexes: Mapping[str, GroupIndex], scope: Evaluator) -> None:
     """A column of many fractions is more likely an instrument, written as ivreg would have it, than a factor."""
     for node in (*term.factors for term in formula.absorbed if len(term.factors) == 1 and not term.slopes):
-        names = indexes[node.label].names
-        if node.kind != "name" or kinds.get(node.text) != "number" or pa.types.is_integer(names.type):
+        names, value = indexes[node.label].names, scope.evaluate(node)
+        meant = node.is_call("round") or (isinstance(value, Factor) and value.declared)
+        if meant or value.kind != "number" or pa.types.is_integer(names.type):
             continue
-        if (count := np.count_nonzero(pc.cast(names, pa.float64()).to_numpy() % 1 > 0)) > _MOST_FRACTIONS:
+        if (count := np.count_nonzero(plain_numbers(names) % 1 > 0)) > _MOST_FRACTIONS:
             advice = with_instruments(formula, [term.label for term in formula.absorbed])
             raise node.error(
                 f"{node.label} has {count:,} different fractions, and what follows | is absorbed as a factor. "
@@ -156,7 +158,7 @@ def without_singletons(sample: Sample, formulas: Sequence[Formula]) -> tuple[Sam
     indexes = dict(zip(labels, indexed, strict=True))
     for formula in formulas:
         if not formula.instruments:
-            _refuse_measurements(formula, indexes, sample.runner.scan.kinds)
+            _refuse_measurements(formula, indexes, Evaluator(sample.runner.scan.empty_frame(), selector.state))
     cells = {label: Cells.of([indexes[node.label] for node in cell]) for label, cell in (factors | clusters).items()}
     shared = shared_rows([cells[label].codes for label in factors], workers.map)
     if not shared.any():

@@ -134,11 +134,11 @@ def refuse_infinite(node: Node, value: Numeric, positions: Integers, frame: Fram
     inputs = {name: column.values[source] for name, column in columns.items() if column.values is not None}
     cause = "" if node.kind == "name" else listed(f"{name} = {number:g}" for name, number in inputs.items())
     conditions = [f"abs({written_name(name)}) < Inf" for name, number in inputs.items() if np.isinf(number)]
-    conditions += [f"{call.args[0].label} {_DOMAINS[call.text]}" for call in node.walk() if call.is_call(*_DOMAINS)]
-    example = f", as in --where '{conditions[0]}'" if conditions else ""
-    message = (
-        f"{node.label} is {what} in {ROW}{cause and ', where ' + cause}. Leave such rows out with --where{example}."
-    )
+    calls = [call for call in node.walk() if call.is_call(*_DOMAINS)]
+    if calls and (value.suffixes or (calls == [node] and node.args[0].kind == "name")):
+        conditions.append(f"{calls[0].args[0].label} {_DOMAINS[calls[0].text]}")
+    condition = conditions[0] if conditions else f"abs({node.label}) < Inf"
+    message = f"{node.label} is {what} in {ROW}{cause and ', where ' + cause}. Leave such rows out with --where '{condition}'."
     raise RowError(message, "not_finite", int(positions[row]))
 
 

@@ -1,5 +1,6 @@
 """Numbers from the sample's rows, such as scores or residuals, taken in time order."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -81,7 +82,7 @@ def check_file_order(sample: Sample, order: TimeOrder) -> list[Note]:
     if found and not in_order:
         raise LmfitError(
             f"--se hac takes the rows in the file's order, which is not the order of {listed(found)}. "
-            f"Give --time {next(iter(found))}, and --panel COLUMN if the file holds several units. "
+            f"Give --time {shlex.quote(next(iter(found)))}, and --panel COLUMN if the file holds several units. "
             "To keep the file's order, give --time 'row_number()'.",
             "not_in_time_order",
         )
