@@ -1,10 +1,15 @@
 """Several files, and folders of them, are one table."""
 
+import os
+from pathlib import PureWindowsPath
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from lmcli.readers.paths import shared_root
+from lmcli.readers.scan import Scan
 from tests.tables import assert_close, note_codes, write
 
 _random = np.random.default_rng(4)
@@ -81,3 +86,80 @@ def test_a_parquet_part_of_another_type_is_named(lmfit):
 def test_refusals(lmfit):
     assert "twice" in lmfit.error(write("data/a.csv", DATA), "data", FORMULA)
     assert "no data files" in lmfit.error(write("other/a.txt", "").parent, FORMULA)
+
+
+def test_parts_as_hive_and_athena_leave_them(lmfit, expected):
+    names = ["000000_0", "000001_0.parquet.gzip", "000002_0", "000003_0.snappy.parquet", "000004_0", "000005_0"]
+    write("data/0.parquet", "")
+    write("data/schema.json", '{"fields": []}')
+    pq.write_table(pa.table(DATA)[:0], "data/00.parquet")
+    for i, name in enumerate(names):
+        pq.write_table(pa.table(part(i)), f"data/p{name}")
+    assert_close(lmfit.json("data", FORMULA, "--se", "hac")["coefficients"], expected["coefficients"])
+
+
+@pytest.mark.parametrize("kind", [pa.null(), pa.int32(), pa.string()])
+def test_a_column_may_be_all_null_in_the_first_part(lmfit, expected, kind):
+    pq.write_table(pa.table(part(0) | {"x": pa.nulls(6, kind), "site": pa.nulls(6, kind)}), "a.parquet")
+    pq.write_table(pa.table(DATA), "b.parquet")
+    found = lmfit.json("a.parquet", "b.parquet", FORMULA, "--se", "hac")
+    assert_close(found["coefficients"], expected["coefficients"])
+    assert len(lmfit.out("augment", "a.parquet", "b.parquet", FORMULA).splitlines()) == 43
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/hoodie.properties"])
+def test_a_table_with_a_log_is_refused(lmfit, log):
+    write(f"table/{log}", "{}")
+    parts = [write(f"table/data/{i}.csv", part(i)) for i in range(2)]
+    for given in (["table"], ["table/data"], parts):
+        assert "[table_format]" in lmfit.error(*given, "y ~ x")
+
+
+@pytest.mark.parametrize("name", ["b.csv.lz4", "b.orc", "b.csv.xz", "b.parquet"])
+def test_a_data_file_that_cannot_be_read_stops_the_run(lmfit, name):
+    write("data/a.csv", DATA)
+    assert name in lmfit.error(write(f"data/{name}", bytes(range(200))).parent, FORMULA)
+
+
+def test_a_table_beside_its_copy_is_refused(lmfit):
+    pq.write_table(pa.table(DATA), write("data/a.csv", DATA).with_suffix(".parquet"))
+    assert "[given_twice]" in lmfit.error("data", FORMULA)
+
+
+def test_wildcards_that_no_shell_has_expanded(lmfit, expected):
+    for i in range(6):
+        write(f"part-{i * 4}.csv", part(i))
+    assert_close(lmfit.json("part-*.csv", FORMULA, "--se", "hac"), expected)
+    assert "[no_file]" in lmfit.error("other-*.csv", FORMULA)
+
+
+def test_paths_on_two_drives_share_no_root():
+    assert shared_root(map(PureWindowsPath, [r"C:\data\a.csv", r"D:\data\b.csv"])) == ()
+    assert shared_root(map(PureWindowsPath, [r"C:\data\a.csv", r"C:\data\b.csv"])) == ("C:\\", "data")
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.parquet"])
+@pytest.mark.parametrize("change", ["replace", "truncate", "rewrite", "remove"])
+@pytest.mark.parametrize("passes_before", [0, 1])
+def test_an_input_that_changes_stops_the_run(lmfit, monkeypatch, small_parts, name, change, passes_before):
+    def save(path, data):
+        return write(path, data) if name == "d.csv" else pq.write_table(pa.table(data), path, row_group_size=6)
+
+    def parts(scan, every_column=False):
+        if every_column == bool(passes_before):
+            if change == "truncate":
+                os.truncate(name, os.path.getsize(name) // 2)
+            elif change == "remove":
+                os.remove(name)
+            else:
+                save(other := name if change == "rewrite" else "new", DATA | {"y": DATA["y"][::-1]})
+                os.replace(other, name)
+        return unchanged(scan, every_column)
+
+    small_parts()
+    save(name, DATA)
+    os.utime(name, (0, 0))
+    unchanged = Scan.parts
+    monkeypatch.setattr(Scan, "parts", parts)
+    assert "[input_changed]" in lmfit.error("augment", name, FORMULA, "-o", "rows.csv")
+    assert not os.path.exists("rows.csv")

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import lmcli
 from tests.tables import assert_close, column, note_codes, write
 
 Y = np.random.default_rng(2).normal(size=24).round(3).tolist()
@@ -88,3 +89,65 @@ def test_damage_is_reported(lmfit, tmp_path):
     flipped = data.replace(np.float64(Y[3]).tobytes(), np.float64(99).tobytes(), 1)
     for damaged in (data[:-30], flipped, b""):
         assert "bad.parquet" in lmfit.error(write("bad.parquet", damaged), "y ~ x")
+
+
+def test_int96_timestamps_do_not_wrap(lmfit):
+    moments = [datetime(9999, 12, 31), datetime(1500, 1, 1), *MOMENTS[:2]]
+    table = {"y": Y[:4], "x": pa.array(moments, pa.timestamp("us"))}
+    found = lmfit.json(save("d.parquet", table, use_deprecated_int96_timestamps=True, store_schema=False))
+    assert_close(found["columns"][1], {"min": "1500-01-01T00:00:00Z", "max": "9999-12-31T00:00:00Z"})
+
+
+@pytest.mark.parametrize(("kind", "bits"), [(pa.date32(), 31), (pa.timestamp("us"), 63)])
+def test_infinite_dates_are_not_numbers(lmfit, kind, bits):
+    path = save("d.parquet", {"y": Y, "x": pa.array([*range(21), 1 - 2**bits, 2**bits - 1, 2**bits - 1], kind)})
+    assert "infinite in row 22" in lmfit.error(path, "y ~ x")
+    assert lmfit.json(path, "y ~ 1", "--where", 'x > "2030-01-01"')["rows"]["used"] == 2
+
+
+@pytest.mark.parametrize(
+    ("frequency", "ordinal", "start"),
+    [
+        ("M", 649, "2024-02-01"),
+        ("Q-DEC", 217, "2024-04-01"),
+        ("Q-MAR", 217, "2023-07-01"),
+        ("Y-DEC", 54, "2024-01-01"),
+        ("W-SUN", 2819, "2024-01-01"),
+        ("D", 19723, "2024-01-01"),
+    ],
+)
+def test_a_pandas_period_is_its_first_day(lmfit, frequency, ordinal, start):
+    metadata = {"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": json.dumps({"freq": frequency})}
+    table = pa.table([[ordinal]], schema=pa.schema([pa.field("x", pa.int64(), metadata=metadata)]))
+    assert_close(lmfit.json(save("d.parquet", table))["columns"][0], {"type": "date", "min": start})
+
+
+def test_where_goes_by_the_local_clock(lmfit):
+    hours = pa.array([datetime(2024, 3, 1, hour, tzinfo=UTC) for hour in range(24)], pa.timestamp("s", "Asia/Tokyo"))
+    path = save("d.parquet", {"y": Y, "at": hours})
+    # Midnight in Tokyo is 15:00 in UTC.
+    assert lmfit.json(path, "y ~ 1", "--where", 'at >= "2024-03-02"')["rows"]["used"] == 9
+
+
+def test_single_precision_compares_and_is_labelled_as_it_prints(lmfit):
+    path = save("d.parquet", {"y": Y, "dose": pa.array([0.1, 0.2, 0.3, 0.7] * 6, pa.float32())})
+    for condition, rows in {"dose <= 0.2": 12, "dose >= 0.7": 6, "dose == 0.3": 6, "dose %in% c(0.1, 0.2)": 12}.items():
+        assert lmfit.json(path, "y ~ 1", "--where", condition)["rows"]["used"] == rows
+    assert column(lmfit.json(path, "y ~ factor(dose)")["coefficients"], "term")[1] == "factor(dose)0.2"
+
+
+def test_strings_may_be_dates_or_amounts_but_digits_are_codes(lmfit):
+    days = [f"{day % 9 + 1:02}/{day % 7 + 1:02}/2024" for day in range(23)] + ["01/25/2024"]
+    data = {"y": Y, "day": days, "cut": [None if x is None else f"{x}.5%" for x in SMALL], "zip": ["01", "02"] * 12}
+    path = save("d.parquet", data)
+    assert_close(lmfit.json(path, "y ~ day + cut"), lmfit.json(write("d.csv", data), "y ~ day + cut"))
+    assert "stored as text" in lmfit.error(path, "y ~ zip")
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_rows_are_written_in_parts_of_bounded_decoded_size(lmfit, monkeypatch, store_schema):
+    monkeypatch.setattr("lmcli.readers.typed.file.BATCH_BYTES", 20_000)
+    notes = pa.array(["a" * 5000, "b" * 5000] * 12).dictionary_encode()
+    pq.write_table(pa.table({"y": Y, "x": SMALL, "notes": notes}), "d.parquet", store_schema=store_schema)
+    rows = lmcli.augment("d.parquet", "y ~ x")
+    assert rows["notes"].to_pylist() == notes.to_pylist() and max(map(len, rows.to_batches())) <= 4
