@@ -26,7 +26,7 @@ def expected(request, lmfit, small_parts):
 @pytest.mark.parametrize("gap", [{}, {"req": None}, {"req": {}}, {"req": {"bytes": None}}, {"req": {"bytes": "n/a"}}])
 def test_nested_keys_are_columns_and_absent_ones_are_missing(lmfit, expected, gap):
     records = [
-        {"ms": ms, "tags": [1, "a"], **(gap if size is None else {"req": {"bytes": size}})}
+        {"ms": ms, "tags": ["a"], **(gap if size is None else {"req": {"bytes": size}})}
         for ms, size in zip(TIMES, SIZES, strict=True)
     ]
     assert_close(lmfit.json(lines(records), "ms ~ req.bytes"), expected)

@@ -20,6 +20,8 @@ DATA = {
     "year": [2023 + i // 6 % 2 for i in range(36)],
 }
 FORMULA = "y ~ x + site + year"
+# These errors depend on the order of the rows.
+IN_ORDER = "--se", "hac", "--time", "row_number()"
 
 
 def part(index, names=tuple(DATA)):
@@ -28,13 +30,13 @@ def part(index, names=tuple(DATA)):
 
 @pytest.fixture
 def expected(lmfit):
-    return lmfit.json(write("all.csv", DATA), FORMULA, "--se", "hac")
+    return lmfit.json(write("all.csv", DATA), FORMULA, *IN_ORDER)
 
 
 def test_columns_match_by_name_across_formats(lmfit, expected):
     paths = [write(f"{i}.csv", part(i, list(DATA)[:: (-1) ** i])) for i in range(5)]
     pq.write_table(pa.table(part(5) | {"extra": range(6)}), "5.parquet")
-    assert_close(lmfit.json(*paths, "5.parquet", FORMULA, "--se", "hac"), expected)
+    assert_close(lmfit.json(*paths, "5.parquet", FORMULA, *IN_ORDER), expected)
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
@@ -45,15 +47,15 @@ def test_key_value_folders_are_columns(lmfit, expected, ending):
         if ending == "parquet":
             pq.write_table(pa.table(part(i, ("y", "x"))), path)
     write("data/_SUCCESS", "")
-    assert_close(lmfit.json("data", FORMULA, "--se", "hac"), expected)
-    assert_close(lmfit.json("data", "y ~ .", "--se", "hac")["fit"], expected["fit"])
+    assert_close(lmfit.json("data", FORMULA, *IN_ORDER), expected)
+    assert_close(lmfit.json("data", "y ~ .", *IN_ORDER)["fit"], expected["fit"])
 
 
 def test_numbered_parts_are_read_in_number_order(lmfit, expected):
     for i in range(6):
         write(f"data/part-{i * 4}.csv", part(i))
     write("data/README.md", "notes")
-    found = lmfit.json("data", FORMULA, "--se", "hac")
+    found = lmfit.json("data", FORMULA, *IN_ORDER)
     assert_close(found["coefficients"], expected["coefficients"])
     assert note_codes(found) == ["files_ignored"]
 
@@ -95,14 +97,14 @@ def test_parts_as_hive_and_athena_leave_them(lmfit, expected):
     pq.write_table(pa.table(DATA)[:0], "data/00.parquet")
     for i, name in enumerate(names):
         pq.write_table(pa.table(part(i)), f"data/p{name}")
-    assert_close(lmfit.json("data", FORMULA, "--se", "hac")["coefficients"], expected["coefficients"])
+    assert_close(lmfit.json("data", FORMULA, *IN_ORDER)["coefficients"], expected["coefficients"])
 
 
 @pytest.mark.parametrize("kind", [pa.null(), pa.int32(), pa.string()])
 def test_a_column_may_be_all_null_in_the_first_part(lmfit, expected, kind):
     pq.write_table(pa.table(part(0) | {"x": pa.nulls(6, kind), "site": pa.nulls(6, kind)}), "a.parquet")
     pq.write_table(pa.table(DATA), "b.parquet")
-    found = lmfit.json("a.parquet", "b.parquet", FORMULA, "--se", "hac")
+    found = lmfit.json("a.parquet", "b.parquet", FORMULA, *IN_ORDER)
     assert_close(found["coefficients"], expected["coefficients"])
     assert len(lmfit.out("augment", "a.parquet", "b.parquet", FORMULA).splitlines()) == 43
 
@@ -129,7 +131,7 @@ def test_a_table_beside_its_copy_is_refused(lmfit):
 def test_wildcards_that_no_shell_has_expanded(lmfit, expected):
     for i in range(6):
         write(f"part-{i * 4}.csv", part(i))
-    assert_close(lmfit.json("part-*.csv", FORMULA, "--se", "hac"), expected)
+    assert_close(lmfit.json("part-*.csv", FORMULA, *IN_ORDER), expected)
     assert "[no_file]" in lmfit.error("other-*.csv", FORMULA)
 
 

@@ -10,13 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.readers.frame import Arrow
+from lmcli.readers.labels import r_number
 
 type Code = float | str
 
-# R's numbers for the types of object, and the flag for one that has attributes.
-_SYMBOL, _PAIRS, _STRING, _STRINGS, _LIST, _NULL, _REFERENCE = 1, 2, 9, 16, 19, 254, 255
+# R's numbers for the types of object, and the flags for one that has attributes or a name.
+_SYMBOL, _PAIRS, _STRING, _STRINGS, _LIST, _COMPACT, _NULL, _REFERENCE = 1, 2, 9, 16, 19, 238, 254, 255
 _NUMBERS = (10, 13, 14)
-_HAS_ATTRIBUTES = 1 << 9
+_HAS_ATTRIBUTES, _HAS_NAME = 1 << 9, 1 << 10
+_LONGEST_SEQUENCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +59,29 @@ def haven_codebook(serialized: bytes) -> Codebook | None:
     return Codebook({code: label for code, label in labels if code == code}, missing, missing_range)
 
 
+def _expanded(form: str, state: Any) -> list[Any]:
+    """R keeps some vectors in a short form: a sequence such as 8:9, or a wrapper around another vector."""
+    if form in ("compact_intseq", "compact_realseq") and state[0] <= _LONGEST_SEQUENCE:
+        length, first, step = state
+        return [first + step * place for place in range(int(length))]
+    values: list[Any] = state[""][0]
+    return list(map(r_number, values)) if form == "deferred_string" else values
+
+
 def _r_object(lines: Iterator[bytes], symbols: list[str]) -> tuple[Any, dict[str, Any]]:
     """The next value, and its attributes by name."""
     flags = int(next(lines))
     type = flags & 0xFF
-    if type in (_NULL, _PAIRS):
-        pairs = {}
-        while flags & 0xFF == _PAIRS:
-            name = _r_object(lines, symbols)[0]
-            pairs[name], flags = _r_object(lines, symbols), int(next(lines))
-        return pairs, {}
+    if type == _NULL:
+        return {}, {}
+    if type == _PAIRS:
+        # A linked list. Of entries with no name, only the first is kept.
+        name = _r_object(lines, symbols)[0] if flags & _HAS_NAME else ""
+        first, (rest, _) = _r_object(lines, symbols), _r_object(lines, symbols)
+        return (rest if isinstance(rest, dict) else {}) | {name: first}, {}
+    if type == _COMPACT:
+        about, state, attributes = (_r_object(lines, symbols)[0] for _ in range(3))
+        return _expanded(about[""][0], state), attributes
     if type == _REFERENCE:
         return symbols[(flags >> 8) - 1], {}
     if type == _SYMBOL:

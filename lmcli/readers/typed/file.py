@@ -151,7 +151,7 @@ class TypedFile:
         serialized = extension_metadata(self.field(position), "arrow.r.vctrs")
         try:
             return haven_codebook(serialized) if serialized else None
-        except ValueError, IndexError, StopIteration:
+        except ValueError, LookupError, TypeError, RuntimeError, StopIteration:
             message = f"Column {self.header.names[position]} of {self.name} has value labels that cannot be read."
             raise LmfitError(f"{message} Save it after haven::as_factor().", "unusable_type") from None
 
