@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Exact versions, so that a new release of a library cannot break the tests. `make constraints` moves them on.
+PINS := .ci/constraints.txt
+INSTALL := $(BIN)/pip install -q --constraint $(PINS) --build-constraint $(PINS)
 
-.PHONY: demo test lint bench accuracy clean
+.PHONY: demo test lint bench accuracy constraints clean
 
 demo: $(VENV)/.installed
 	$(BIN)/lmfit fixtures/mtcars.csv "mpg ~ wt + hp"
@@ -24,20 +27,26 @@ bench: $(VENV)/.installed .venv-peers/.installed
 accuracy: $(VENV)/.installed .venv-peers/.installed
 	$(BIN)/python -m tests.benchmarks.accuracy
 
+constraints:
+	$(PYTHON) -m venv --clear .venv-latest
+	.venv-latest/bin/pip install -q -e ".[dev]" hatchling editables
+	.venv-latest/bin/pip freeze --exclude-editable > $(PINS)
+	rm -rf .venv-latest
+
 clean:
 	rm -rf $(VENV) .venv-peers .bench .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
 
-$(VENV)/.installed: pyproject.toml
+$(VENV)/.installed: pyproject.toml $(PINS)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -e .
+	$(INSTALL) -e .
 	$(BIN)/python -m compileall -q lmcli
 	touch $@
 
 $(VENV)/.developing: $(VENV)/.installed
-	$(BIN)/pip install -q -e ".[dev]"
+	$(INSTALL) -e ".[dev]"
 	touch $@
 
 .venv-peers/.installed:
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install -q openpyxl pandas polars statsmodels
+	.venv-peers/bin/pip install -q -e . openpyxl pandas polars statsmodels
 	touch $@

@@ -9,7 +9,7 @@ ROW = "\0row\0"
 class LmfitError(Exception):
     """The command could not run. `code` names the kind of fault, and stays the same between releases."""
 
-    def __init__(self, message: str, code: str = "UNCODED", *details: object) -> None:
+    def __init__(self, message: str, code: str, *details: object) -> None:
         # A subclass passes on all its arguments, so that it can be pickled.
         super().__init__(message, code, *details)
         self.message, self.code = message, code

@@ -69,7 +69,7 @@ def iris():
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    """Call it to make small files behave as large ones: many parts, a short sample, and a shelf on disk."""
+    """Call it to make small files behave as large ones: many parts, a short sample, and a spill file."""
 
     def shrink(part_bytes=256):
         monkeypatch.setattr("lmcli.readers.delimited.file.PART_BYTES", part_bytes)
@@ -80,6 +80,16 @@ def small_parts(monkeypatch):
         monkeypatch.setattr("lmcli.engine.spill.MEMORY_BUDGET", 8 * part_bytes)
 
     return shrink
+
+
+@pytest.fixture(params=["small", "large"])
+def either_path(request, small_parts, monkeypatch):
+    """A large file comes in parts, keeps its factors as codes, and is refined only if it is ill-conditioned."""
+    if request.param == "large":
+        small_parts(1024)
+        monkeypatch.setattr("lmcli.linalg.refine._SMALL_WORK", -1)
+        monkeypatch.setattr("lmcli.estimators.least_squares.SPARSE_WORK", 0)
+    return request.param
 
 
 @pytest.fixture(params=["whole", "in parts"])

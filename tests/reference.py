@@ -14,9 +14,10 @@ def answers(name):
 
 
 def each_answer(name):
-    """Runs a test once for each case, with lmfit's `arguments` and what R `expected`."""
+    """Runs a test for each case, with lmfit's `arguments` and what R `expected`, as a small file and as a large one."""
     cases = []
     for case in answers(name):
         command, data, *rest = case["args"]
         cases.append(pytest.param([command, FIXTURES / data, *rest], case["expected"], id=" ".join(rest)))
-    return pytest.mark.parametrize(("arguments", "expected"), cases)
+    each_case = pytest.mark.parametrize(("arguments", "expected"), cases)
+    return lambda test: pytest.mark.usefixtures("either_path")(each_case(test))

@@ -7,11 +7,8 @@ from tests.reference import MADE_UP, answers, each_answer
 from tests.tables import assert_close, column, note_codes
 
 
-@pytest.mark.parametrize("in_parts", [False, True])
 @each_answer("inference")
-def test_agrees_with_sandwich_and_car(lmfit, small_parts, in_parts, arguments, expected):
-    if in_parts:
-        small_parts(1024)
+def test_agrees_with_sandwich_and_car(lmfit, arguments, expected):
     assert_close(lmfit.json(*arguments), expected)
 
 

@@ -43,11 +43,8 @@ def numbers(result):
     return {key: result[key] for key in ("coefficients", "fit", "diagnostics", "rows") if key in result}
 
 
-@pytest.mark.parametrize("small", [False, True])
 @each_answer("panels")
-def test_agrees_with_r(lmfit, small_parts, arguments, expected, small):
-    if small:
-        small_parts(700)
+def test_agrees_with_r(lmfit, arguments, expected):
     assert_close(lmfit.json(*arguments), expected, rel=1e-8)
 
 

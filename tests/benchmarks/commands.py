@@ -82,7 +82,7 @@ def r(label, script, *arguments, needs=("data.table",), **details) -> Command:
 
 def feols(data, formula, vcov="iid") -> Command:
     parquet = isinstance(data, Data) and data.style.endswith(".parquet")
-    reader, package = ("nanoparquet", "nanoparquet") if parquet else ("fread", "data.table")
+    reader, package = ("arrow", "arrow") if parquet else ("fread", "data.table")
     return r(f"{reader} + feols", "feols.R", data, formula, vcov, needs=(package, "fixest"))
 
 

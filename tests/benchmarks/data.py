@@ -90,6 +90,11 @@ def _factors(rng, rows):
         yield _table(rng, len(span), 3, states[state] + stores[store], **labels)
 
 
+def _few_clusters(rng, rows):
+    for span in _spans(rows):
+        yield _table(rng, len(span), 10, g=_labels("g", rng.integers(40, size=len(span))))
+
+
 def _trial(rng, rows):
     cells = rng.standard_normal((6, 4))
     for span in _spans(rows):
@@ -161,6 +166,7 @@ SHAPES = {
     "years": _years,
     "varied": _varied,
     "grouped": _grouped,
+    "few-clusters": _few_clusters,
     "factors": _factors,
     "trial": _trial,
     "panel": _panel,

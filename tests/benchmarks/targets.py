@@ -26,7 +26,7 @@ class Faster:
 
     def judge(self, ours: Result, theirs: Result) -> Finding:
         ratio = theirs.seconds / ours.seconds
-        times = f"{ours.seconds:.2f} s", f"{theirs.seconds:.2f} s"
+        times = f"{ours.seconds:.3g} s", f"{theirs.seconds:.3g} s"
         return Finding(*times, f"{ratio:.2f}x as fast", f"≥ {self.times:g}x", ratio >= self.times)
 
 

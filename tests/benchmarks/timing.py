@@ -52,7 +52,9 @@ def run(command: Command, folder: Path, scale: float = 1.0, most_cpu_seconds: fl
         return replace(result, error=f"{command.label} gave status {process.returncode}: {said[-200:]}")
     if command.writes:
         return replace(result, answer=answers.last_rows(folder / command.writes))
-    return replace(result, answer=answers.printed((folder / "stdout").read_text(encoding="utf-8")))
+    answer = answers.printed((folder / "stdout").read_text(encoding="utf-8"))
+    # A script that times one call of a library says how long that took.
+    return replace(result, seconds=answer.pop("seconds", result.seconds), answer=answer)
 
 
 def in_turns(timed: list[Command], once: list[Command], folder: Path, scale: float, runs: int) -> dict[Command, Result]:

@@ -40,6 +40,7 @@ GROUPED = Data("grouped", 5 * M)  # the same, after a text column `g` of 1,000 g
 TRAINING = Data("numbers10", 10_000)  # small, so that R does not spend its time loading the model's rows
 GZIP = replace(NUMBERS, style="plain.csv.gz")
 PARQUET = Data("numbers10", 20 * M, "groups.parquet")
+MANY_GROUPS = Data("panel", 4 * M)
 WIDE = Data("numbers200", 200_000)
 WIDEST = Data("numbers2000", 20_000)
 FACTORS = Data("factors", 2 * M)
@@ -92,11 +93,10 @@ WORKLOADS = [
         "CSV, 5M × 10",
         fit(NUMBERS),
         [
-            *beats(feols(NUMBERS, TEN), 2),
+            *beats(feols(NUMBERS, TEN), 3),
             *beats(statsmodels(NUMBERS, TEN), 5),
-            *beats(polars(NUMBERS), 1),
-            Memory(300),
-            Faster(feols(NUMBERS, TEN), 3, aim=True),
+            *beats(polars(NUMBERS), 1.3),
+            Memory(200),
             Within(floor("parsing alone", "parse_only.py", NUMBERS, THREADS), 1.2, aim=True),
         ],
     ),
@@ -122,14 +122,23 @@ WORKLOADS = [
     untidy("blank", "a blank row in every 1,000", "blank-rows.csv"),
     untidy("total", "a total row", "total-row.csv"),
     untidy("quoted", "every cell quoted", "quoted.csv"),
-    Workload("hc1", "5M × 10, HC1 errors", HC1, [*beats(feols(GROUPED, TEN, "hetero"), 2), Memory(800)]),
-    Workload("cluster", "5M × 10, 1,000 clusters", CLUSTER, [*beats(feols(GROUPED, TEN, "~g"), 2), Memory(800)]),
+    Workload("hc1", "5M × 10, HC1 errors", HC1, [*beats(feols(GROUPED, TEN, "hetero"), 3), Memory(800)]),
+    Workload("cluster", "5M × 10, 1,000 clusters", CLUSTER, [*beats(feols(GROUPED, TEN, "~g"), 3), Memory(800)]),
     Workload(
         "by",
         "5M × 10, 1,000 groups, as CSV",
         BY,
         [Within(fit(GROUPED, label="the plain fit"), 2), Agrees(r("lm by group", "by.R", GROUPED, TEN, "g"))],
         as_json=fit(GROUPED, TEN, "--by", "g"),
+    ),
+    *(
+        Workload(
+            f"by-many-{format}",
+            f"4M × 3, 80,000 groups, as {format.upper()}",
+            lmfit(MANY_GROUPS, THREE, "--by", "firm", "--format", format, "-o", "groups.out"),
+            [Within(fit(MANY_GROUPS, THREE, label="the plain fit"), times)],
+        )
+        for format, times in [("csv", 5), ("json", 10)]
     ),
     Workload(
         "diagnose",
@@ -171,7 +180,7 @@ WORKLOADS = [
         [Within(floor("unzipping alone", "unzip_only.py", GZIP), 2), Agrees(PLAIN, 1e-10)],
     ),
     *(
-        Workload(name, title, fit(data), [*beats(feols(data, TEN), 4), *beats(polars(data), 1), Memory(400)])
+        Workload(name, title, fit(data), [*beats(feols(data, TEN), 5), *beats(polars(data), 1.3), Memory(400)])
         for name, title, data in [
             ("parquet-groups", "20M × 10, in row groups of 1M", PARQUET),
             ("parquet-single", "20M × 10, in one row group", replace(PARQUET, style="one-group.parquet")),
@@ -181,7 +190,7 @@ WORKLOADS = [
         "wide-200",
         "CSV, 200,000 × 200",
         fit(WIDE, "y ~ ."),
-        [*beats(fread_lm(WIDE, "y ~ ."), 3), *beats(polars(WIDE), 1), Memory(400)],
+        [*beats(fread_lm(WIDE, "y ~ ."), 4), *beats(polars(WIDE), 1.15), Memory(400)],
     ),
     Workload("wide-2k", "CSV, 20,000 × 2,000", fit(WIDEST, "y ~ ."), beats(fread_lm(WIDEST, "y ~ ."), 3)),
     huge("fit", fit(GROUPED), 300),

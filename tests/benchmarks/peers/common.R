@@ -3,7 +3,10 @@ args <- commandArgs(trailingOnly = TRUE)
 threads <- as.integer(Sys.getenv("BENCH_THREADS", "2"))
 
 read_fast <- function(path, columns = ".") {
-  if (endsWith(path, ".parquet")) return(nanoparquet::read_parquet(path))
+  if (endsWith(path, ".parquet")) {
+    arrow::set_cpu_count(threads)
+    return(arrow::read_parquet(path))
+  }
   data.table::setDTthreads(threads)
   data.table::fread(path, select = if (!"." %in% columns) unique(columns), showProgress = FALSE)
 }
