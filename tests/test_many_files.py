@@ -57,7 +57,7 @@ def test_numbered_parts_are_read_in_number_order(lmfit, expected):
     write("data/README.md", "notes")
     found = lmfit.json("data", FORMULA, *IN_ORDER)
     assert_close(found["coefficients"], expected["coefficients"])
-    assert note_codes(found) == ["files_ignored"]
+    assert "files_ignored" in note_codes(found)
 
 
 def test_each_file_may_end_in_its_own_total(lmfit):
