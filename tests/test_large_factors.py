@@ -162,3 +162,28 @@ def test_products_with_cells_are_exact_to_25_digits():
     ]:
         errors = (exactly(found.high) + exactly(found.low) - exactly(a) @ exactly(b)).astype(float)
         assert (np.abs(errors) <= 1e-25 * (np.abs(a) @ np.abs(b))).all()
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [
+        "hac --time row_number()",
+        "hac --time row_number() --lags 70",
+        "hac --time period --panel store --weights w",
+        "hac --time period --panel store --lags 4 --where x<1",
+        "dk --time period --panel store",
+        "dk --time year --lags 2 --weights w",
+    ],
+)
+@pytest.mark.parametrize("sparse_cost", [0, np.inf], ids=["by pairs", "by moving sums"])
+def test_errors_over_time(lmfit, as_if_large, monkeypatch, errors, sparse_cost):
+    data = panel(5)
+    stores = np.array(data["store"])
+    # Every other period, and now and then a gap.
+    data["period"] = [2 * int(np.sum(stores[:row] == store)) + 2 * (row // 200) for row, store in enumerate(stores)]
+    arguments = write("d.csv", data), "y ~ x + year * store + day", "--se", *errors.split()
+    dense = lmfit.json(*arguments)
+    as_if_large(refined=False)
+    monkeypatch.setattr("lmcli.linalg.scores._SPARSE_COST", sparse_cost)
+    monkeypatch.setattr("lmcli.linalg.scores._PAIRS_AT_ONCE", 500)
+    assert_close(table(lmfit.json(*arguments)), table(dense), rel=1e-8)

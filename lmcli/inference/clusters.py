@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-lazy from scipy import sparse
 
 from lmcli.arrays import Floats, Integers
 from lmcli.engine import partition, spill
@@ -17,6 +15,7 @@ from lmcli.formula.tree import Node
 from lmcli.linalg.basis import Basis, Projected
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.fit import Fit
+from lmcli.linalg.scores import Scores
 from lmcli.options import StandardErrors
 from lmcli.readers.frame import Labels
 from lmcli.reports import Note
@@ -31,57 +30,46 @@ _LIFTED = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class _Scores:
-    """Scores with their clusters. `dense` has a row for each coefficient; `indicators` is for large factors."""
+class _Clustered:
+    """Scores with their clusters."""
 
     keys: Labels
-    dense: Floats
-    indicators: Any = None
+    scores: Scores
 
     @property
     def nbytes(self) -> int:
-        return self.keys.nbytes + self.dense.nbytes + (0 if self.indicators is None else 12 * int(self.indicators.nnz))
+        return self.keys.nbytes + self.scores.nbytes
 
-    def take(self, rows: Integers, keys: Labels) -> _Scores:
-        return _Scores(keys, self.dense.take(rows, axis=1), None if self.indicators is None else self.indicators[rows])
+    def take(self, rows: Integers, keys: Labels) -> _Clustered:
+        return _Clustered(keys, self.scores[rows])
 
     def gram(self, basis: Basis) -> Floats:
         """In the orthonormal basis."""
-        gram: Floats = self.dense @ self.dense.T
-        if basis.lift is None:
-            return gram
-        if basis.layout and basis.layout.absorbed:
-            # A cluster may hold thousands of absorbed levels, whose products would be far more than those of Q.
-            rows, step = sparse.hstack([self.indicators, self.dense.T], format="csr"), _LIFTED // basis.lift.shape[1]
-            lifted = (rows[start : start + step] @ basis.lift for start in range(0, rows.shape[0], step))
-            return np.asarray(sum(piece.T @ piece for piece in lifted))
-        cross = self.indicators.T @ self.dense.T
-        return basis.lifted(np.block([[(self.indicators.T @ self.indicators).toarray(), cross], [cross.T, gram]]))
+        if basis.lift is None or not (basis.layout and basis.layout.absorbed):
+            return basis.lifted(self.scores.products(self.scores))
+        # A cluster may hold thousands of absorbed levels, whose products would be far more than those of Q.
+        step = _LIFTED // basis.lift.shape[1]
+        runs = (self.scores[start : start + step].lifted(basis.lift) for start in range(0, len(self.keys.names), step))
+        return np.asarray(sum(run.products(run) for run in runs))
 
 
-def _summed(pieces: Sequence[_Scores]) -> _Scores:
+def _summed(pieces: Sequence[_Clustered]) -> _Clustered:
     """One entry for each cluster."""
     index = GroupIndex.of([piece.keys for piece in pieces])
-    dense = index.sums(*(piece.dense for piece in pieces))
-    if pieces[0].indicators is None:
-        return _Scores(Labels.of_ids(index.names), dense)
-    rows = len(index.codes)
-    members = sparse.csc_array((np.ones(rows), index.codes, np.arange(rows + 1)), (index.size, rows)).tocsr()
-    return _Scores(
-        Labels.of_ids(index.names), dense, members @ sparse.vstack([p.indicators for p in pieces], format="csr")
-    )
+    scores = Scores.summed([piece.scores for piece in pieces], index.codes, index.size)
+    return _Clustered(Labels.of_ids(index.names), scores)
 
 
 class _Totals:
     """Sums pieces once they outweigh what it holds. If the sums outgrow memory, they are partitioned by cluster."""
 
     def __init__(self) -> None:
-        self._pieces: list[_Scores] = []
+        self._pieces: list[_Clustered] = []
         self._bytes = 0
         self._store = spill.Spill(budgets=0)
-        self._splits: list[dict[int, spill.Spilled[_Scores]]] = []
+        self._splits: list[dict[int, spill.Spilled[_Clustered]]] = []
 
-    def add(self, piece: _Scores) -> None:
+    def add(self, piece: _Clustered) -> None:
         if self._splits:
             self._splits.append(partition.split(piece, self._store))
             return
@@ -102,10 +90,9 @@ class _Totals:
         return meat, count
 
 
-def _scores(sigma: float, cells: Sequence[Sequence[Node]], projected: Projected, rows: Rows) -> list[_Scores]:
-    factor = projected.score_factor(sigma)
-    dense, indicators = projected.scaled(factor).T, projected.indicators and projected.indicators.matrix(factor)
-    return [_summed([_Scores(rows.key(cell), dense, indicators)]) for cell in cells]
+def _scores(sigma: float, cells: Sequence[Sequence[Node]], projected: Projected, rows: Rows) -> list[_Clustered]:
+    scores = Scores.of(projected, sigma)
+    return [_summed([_Clustered(rows.key(cell), scores)]) for cell in cells]
 
 
 def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -> tuple[Covariance, list[Note]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Integers
 from lmcli.readers.frame import Arrow, Labels
 
 # Whole numbers are looked up in a table, which is several times quicker than hashing, if it need not be much
@@ -57,10 +57,3 @@ class GroupIndex:
     def crossed(self, other: GroupIndex) -> GroupIndex:
         """The cells that occur. A cell's name is this index's code times the other's size, plus the other's code."""
         return GroupIndex.of([Labels.of_ids(pa.array(self.codes.astype(np.int64) * other.size + other.codes))])
-
-    def sums(self, *pieces: Floats) -> Floats:
-        """Each group's total of each column. Columns are the rows of the arrays, and run through all the pieces."""
-        codes, totals = self.codes.astype(np.intp), np.empty((len(pieces[0]), self.size))
-        for total, first, *later in zip(totals, *pieces, strict=True):
-            total[:] = np.bincount(codes, np.concatenate([first, *later]) if later else first, self.size)
-        return totals

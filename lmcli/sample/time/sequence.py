@@ -16,9 +16,10 @@ from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
 from lmcli.sample.time.order import RUN, TimeOrder
 from lmcli.sample.time.windows import Timed, time_keys
+lazy from lmcli.linalg.scores import Scores
 
 
-def timed(order: TimeOrder, rows: Rows, content: Floats) -> Timed[Floats]:
+def timed[P: (Floats, Scores)](order: TimeOrder, rows: Rows, content: P) -> Timed[P]:
     """`content` has an entry for each row. Pass the results of a pass through `in_sequence`."""
     if order.is_file_order:
         return Timed(numbers := np.arange(rows.size, dtype=float), numbers, None, content)
@@ -28,7 +29,7 @@ def timed(order: TimeOrder, rows: Rows, content: Floats) -> Timed[Floats]:
     return Timed(periods, order.positions(periods, rows.column(RUN) if order.run_weight else None), units, content)
 
 
-def in_sequence(order: TimeOrder, pieces: Iterable[Timed[Floats]]) -> Iterator[Timed[Floats]]:
+def in_sequence[P: (Floats, Scores)](order: TimeOrder, pieces: Iterable[Timed[P]]) -> Iterator[Timed[P]]:
     """With neither --time nor --panel, a row's period is the number of rows before it, which no one piece knows."""
     done = 0
     for piece in pieces:

@@ -17,13 +17,14 @@ from lmcli.arrays import Floats, Integers
 from lmcli.errors import LmfitError
 from lmcli.readers.frame import Frame, Labels
 from lmcli.sample.group_index import GroupIndex
+lazy from lmcli.linalg.scores import Scores
 
 # A table with a slot for every unit and period is much quicker than searching, unless it is nearly empty.
 _SLOTS_PER_ROW = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Timed[P: (Frame, Floats)]:
+class Timed[P: (Frame, Floats, Scores)]:
     """Rows with their places in time. Without a panel there are no `units`."""
 
     periods: Floats
@@ -39,7 +40,7 @@ class Timed[P: (Frame, Floats)]:
         return Timed(self.periods[rows], self.positions[rows], self.units and self.units.take(rows), content)
 
 
-class Window[P: (Frame, Floats)](NamedTuple):
+class Window[P: (Frame, Floats, Scores)](NamedTuple):
     """Some pieces, with the rows before and after them that theirs can pair with. No piece is empty."""
 
     before: list[Timed[P]]
@@ -47,12 +48,12 @@ class Window[P: (Frame, Floats)](NamedTuple):
     after: list[Timed[P]]
 
 
-def _between[P: (Frame, Floats)](pieces: Iterable[Timed[P]], low: float, high: float) -> list[Timed[P]]:
+def _between[P: (Frame, Floats, Scores)](pieces: Iterable[Timed[P]], low: float, high: float) -> list[Timed[P]]:
     spans = ((p, p.positions.searchsorted(low), p.positions.searchsorted(high, "right")) for p in pieces)
     return [piece.take(slice(start, stop)) for piece, start, stop in spans if stop > start]
 
 
-def windows[P: (Frame, Floats)](pieces: Iterable[Timed[P]], reach: int) -> Iterator[Window[P]]:
+def windows[P: (Frame, Floats, Scores)](pieces: Iterable[Timed[P]], reach: int) -> Iterator[Window[P]]:
     """Each piece is among the `own` of just one window."""
     before: list[Timed[P]] = []
     own: list[Timed[P]] = []
@@ -69,7 +70,7 @@ def windows[P: (Frame, Floats)](pieces: Iterable[Timed[P]], reach: int) -> Itera
         yield Window(before, [*own, *waiting], [])
 
 
-def time_keys[P: (Frame, Floats)](pieces: Sequence[Timed[P]], reach: int) -> Integers:
+def time_keys[P: (Frame, Floats, Scores)](pieces: Sequence[Timed[P]], reach: int) -> Integers:
     """A number for each row that goes up by 1 a period, and leaves `reach` numbers free before each unit."""
     first, last = min(piece.periods.min() for piece in pieces), max(piece.periods.max() for piece in pieces)
     keys = np.concatenate([(piece.periods + (reach - first)).astype(np.int64) for piece in pieces])
