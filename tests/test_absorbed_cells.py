@@ -80,6 +80,7 @@ def test_augment(both_ways, formula):
     [
         (lmcli.fit, {"se": "hc3"}),
         (lmcli.fit, {"se": "hac", "lags": 2, "time": "row_number()"}),
+        (lmcli.fit, {"se": "dk", "lags": 2, "time": "floor(row_number() / 20)"}),
         (lmcli.fit, {"cluster": "state", "bootstrap": 99}),
         (lmcli.diagnose, {}),
         (lmcli.anova, {"type": 3}),
