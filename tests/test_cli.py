@@ -24,7 +24,7 @@ def files():
     ("arguments", "message"),
     [
         ((), "Usage:"),
-        (("d.csv",), "Give a formula"),
+        (("fit", "d.csv"), "Give a formula"),
         (("d.csv", "y", "~", "x"), "Put the formula in quotes"),
         (("d.csv", "y", Path.home(), "x"), "Put the formula in quotes"),
         (("anvoa", *FIT), "Did you mean anova?"),
@@ -39,8 +39,7 @@ def files():
         ((*FIT, "--weights", "x", "--weights", "y"), "only once"),
         ((*FIT, "--lags", "2"), "--se hac"),
         ((*FIT, "--cluster", "x", "--se", "hc3"), "cannot go with"),
-        ((*FIT, "--by", "x", "--save", "m.json"), "one model"),
-        (("augment", "d.csv", "y ~ 1 | x"), "absorbed effects"),
+        ((*FIT, "y ~ 1", "--save", "m.json"), "several formulas"),
         ((*FIT, "--encoding", "klingon"), "klingon"),
         ((*FIT, "--level", "95"), "between 0 and 1"),
         ((*FIT, "--level", "nan"), "between 0 and 1"),

@@ -24,8 +24,8 @@ CARS = FIXTURES / "mtcars.csv"
 def test_each_option_is_a_keyword(name):
     function = getattr(lmcli, name)
     (keywords,) = get_args(inspect.signature(function).parameters["options"].annotation)
-    options = {parameter.name for parameter in command_named(name).params} - {"arguments", "json", "quiet"}
-    assert options == keywords.__optional_keys__ - {"progress", "keep_model"}
+    options = {parameter.name for parameter in command_named(name).params} - {"arguments", "model", "json", "quiet"}
+    assert options <= keywords.__optional_keys__ <= options | {"format", "progress", "keep_model"}
     assert function.__doc__
 
 

@@ -56,7 +56,7 @@ class Result:
             return self.to_dict()[name]
         if name == "models" and self.report.several:
             return pa.Table.from_pylist(self.to_dict()[name])
-        if name not in data.table_names(self.report):
+        if all(data.table_rows(result, name) is None for result in self.report.results):
             raise AttributeError(f"This result has no {name}. It has: {', '.join(self._keys())}.")
         return data.as_arrow(self.report, name)
 

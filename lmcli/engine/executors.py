@@ -48,7 +48,10 @@ class Workers(NamedTuple):
 class _Inline(Executor):
     def submit[T](self, task: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         future: Future[T] = Future()
-        future.set_result(task(*arguments, **keywords))
+        try:
+            future.set_result(task(*arguments, **keywords))
+        except Exception as error:
+            future.set_exception(error)
         return future
 
 

@@ -251,7 +251,9 @@ class Runner:
         # Large parts are cut further here, so that one row group can occupy every core.
         for number, piece in enumerate(piece for part in parts for piece in part.pieces()):
             end: Future[int] = Future()
-            future = submit(_read, task, not overview, store(), piece, number, partial(_relay, start, end))
+            # Starting a thread takes longer than fitting a small input, which has only one part.
+            executor = (SERIAL if not number and piece.progress == 1 else self.workers).executor
+            future = executor.submit(_read, task, not overview, store(), piece, number, partial(_relay, start, end))
             # A part that fails must not leave the next one waiting for its size.
             future.add_done_callback(partial(lambda waited_for, _: waited_for.cancel(), end))
             start = end

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from lmcli.formula.categories import indicator_arguments
@@ -82,6 +83,7 @@ class Parts(NamedTuple):
     instruments: Node | None = None
 
 
+@lru_cache
 def split(text: str) -> Parts:
     node = parse(text)
     if not node.is_chain("~"):
@@ -203,13 +205,14 @@ def _refuse_ivreg_notation(formula: Formula) -> None:
             )
 
 
-def expand(text: str, dot: Sequence[str]) -> Formula:
-    """`dot` are the columns that `.` stands for. The instrumented terms and instruments are left out of them."""
+@lru_cache
+def expand(text: str, columns: tuple[str, ...]) -> Formula:
+    """`.` stands for these columns, less the instrumented terms and the instruments."""
     parts = split(text)
     response = parts.response
     _refuse_constant_response(parts, text)
     staged = {node.text for part in parts[3:] if part for node in part.walk() if node.kind == "name"}
-    dot = [name for name in dot if name not in staged]
+    dot = [name for name in columns if name not in staged]
     known = {variable_key(response): response}
     terms, intercept = _terms(parts.terms, dot, known)
     instrumented = _stage_terms(parts.instrumented, known, terms)

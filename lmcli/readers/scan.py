@@ -186,7 +186,7 @@ class Scan:
 
     def parts(self, every_column: bool = False) -> Iterator[Part]:
         source = self.source
-        sizes = [origin.size or 0 for origin in source.origins]
+        sizes = [origin.size or int(origin.table is not None) for origin in source.origins]
         done, total = 0, sum(sizes)
         for index, (origin, size) in enumerate(zip(source.origins, sizes, strict=True)):
             file = source.file(index)

@@ -177,7 +177,7 @@ def _expanded(text: str, by: Sequence[str], header: Header) -> tuple[Formula, li
     refuse_unquoted_names(text, header.names)
     response, right, *after_bar = terms.split(text)
     if not any(node.kind == "dot" for node in right.walk()):
-        return terms.expand(text, []), []
+        return terms.expand(text, ()), []
     taken = {i for name in [*_names(response, *after_bar), *by] for i in header.matches(name)}
     # A column keeps the name that the formula gives it, so that `. - size` also removes `Size`.
     typed = {i: name for name in _names(right) for i in header.matches(name)[:1]}
@@ -187,7 +187,7 @@ def _expanded(text: str, by: Sequence[str], header: Header) -> tuple[Formula, li
     note = Note("left_out_of_dot", f"Left out of the dot, as row names or nested data: {names}.")
     skipped = taken | header.left_out
     dot = [typed.get(i, name) for i, name in enumerate(header.names) if i not in skipped]
-    return terms.expand(text, dot), [note] if left_out else []
+    return terms.expand(text, tuple(dot)), [note] if left_out else []
 
 
 def scan_for(

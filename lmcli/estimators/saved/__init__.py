@@ -127,7 +127,7 @@ def _from_version_1(content: Record) -> Record:
 
 
 def _model(content: Record) -> Saved:
-    formula, inputs = expand(typed(content["formula"], str), texts(content["dot"])), _read_inputs(content)
+    formula, inputs = expand(typed(content["formula"], str), tuple(texts(content["dot"]))), _read_inputs(content)
     read: Callable[[Record], Predictor] = _EquationReader(formula, inputs)
     if not (by := texts(content["by"])):
         return read(content)

@@ -16,7 +16,7 @@ _REFUSALS = (ValueError, TypeError, NotImplementedError, OverflowError, OSError)
 
 def _exported(table: Any) -> Arrow:
     """The batches are held, since a stream may be read only once. They share the memory of the caller's table."""
-    return pa.RecordBatchReader.from_stream(table).read_all()
+    return pa.table(table)
 
 
 def _by_column(frame: Any) -> tuple[Arrow, dict[str, str]]:
