@@ -82,7 +82,8 @@ class Date:
             return None
         days = first + day - 1
         if self.kind == "date":
-            return np.where(present, days, np.nan)
+            dates: Floats = np.where(present, days, np.nan)
+            return dates
         return np.where(present, _seconds(cells, found, field, days, _utc_offsets(cells, matches)), np.nan)
 
     def utc_offsets(self, cells: TextCells) -> Floats | None:
