@@ -22,7 +22,7 @@ _LISTED = 10
 _MANY_COEFFICIENTS = 1500
 
 # The columns are those of the shape `varied` in `data`.
-RESPONSES = ["y", "y", "y", "large", "log(w)", "flag"]
+RESPONSES = ["y", "y", "y", "large", "log(z^2 + 1)", "I(y > 0)"]
 NUMERIC = [
     *("x1", "x2", "x3", "flag", "year", "stamp", "day", "log(w)", "offset(x3)", "scale(x2)", "x1:x3", "x1 * year"),
     *("year + I(year^2)", "year + I(year^2) + I(year^3)", "poly(year, 3)", "poly(x1, 5)", "ns(x3, df = 6)"),
