@@ -23,7 +23,8 @@ from lmcli.sample.absorbed import Absorbed, slope_values
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
 
-_SAMPLED_ROWS = 256
+# The rows that are sampled from each block, and the blocks' worth of them that is looked at.
+_SAMPLED_ROWS, _SAMPLED_BLOCKS = 256, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +182,8 @@ def _projected(
     root_weight = factors[0].basis.totals[0].sum() ** 0.5
     along_mean = np.abs(first.sums[0][:, 0].sum(axis=1)) / root_weight
     centred = np.sqrt((first.lengths - along_mean).clip(min=0)) * np.sqrt(first.lengths + along_mean)
-    stored = np.array([stored_rounding(column) for column in np.concatenate(sampled).T[:-1]] + [0.0]) * root_weight
+    thinned = np.concatenate(sampled)[:: 1 + len(sampled) // _SAMPLED_BLOCKS]
+    stored = np.array([stored_rounding(column) for column in thinned.T[:-1]] + [0.0]) * root_weight
     ratio = 1.0 if weights is None else float(weights.max() / weights.min())
     projection = project(equations.result(), first, origin, ratio, sums_after)
     return replace(projection, noise=projection.noise + stored), centred

@@ -27,6 +27,7 @@ _MOST_ROUNDS = 8
 # What the last round may leave of a column that the effects explain, relative to its length before that round.
 _NOISE = 1e-9
 _SUBTRACTION_ROUNDING = 1e-15
+_FEWEST_ROWS, _CACHED_CELLS = 1024, 1 << 16
 
 
 class FactorRows(NamedTuple):
@@ -36,15 +37,20 @@ class FactorRows(NamedTuple):
     columns: Sequence[Floats | None]
 
 
+def by_level(effects: Floats) -> Floats:
+    """The same array, stored with each level's effects side by side, so that `subtract` finds them in one read."""
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(effects, 0, -1)), -1, 0)
+
+
 def subtract(values: Floats, effects: Sequence[Floats], factors: Sequence[FactorRows]) -> None:
     """In place. Each factor's effects are by column of `values`, then constant or slope, then level."""
-    taken = np.empty(len(values))
-    for by_column, (codes, multipliers) in zip(effects, factors, strict=True):
-        for column, by_slope in zip(values.T, by_column, strict=True):
-            for effect, multiplier in zip(by_slope, multipliers, strict=True):
-                # The codes are in range, and "clip" spares numpy a buffer.
-                effect.take(codes, out=taken, mode="clip")
-                column -= product(taken, multiplier)
+    step = max(_FEWEST_ROWS, _CACHED_CELLS // values.shape[1])
+    for rows in (slice(start, start + step) for start in range(0, len(values), step)):
+        columns = values[rows].T
+        for own, (codes, multipliers) in zip(effects, factors, strict=True):
+            for table, multiplier in zip(own.transpose(1, 2, 0), multipliers, strict=True):
+                taken = table.take(codes[rows], axis=0).T
+                columns -= taken if multiplier is None else taken * multiplier[rows]
 
 
 class Summands(NamedTuple):
@@ -101,15 +107,16 @@ def project(
     effects[max(range(len(totals)), key=lambda place: totals[place].size)][:, 0] += origin[:, None]
     sizes = [_lengths(found, np.sqrt(total)) for found, total in zip(effects, totals, strict=True)]
     rounding = WRITTEN_ROUNDING * stored + _SUBTRACTION_ROUNDING * sum(sizes)
+    rounds = [list(map(by_level, effects))]
     # Light rows are lost in the rounding of sums with heavy ones, which matters if only they join the levels.
     risk = weight_ratio**0.5 if len(totals) > 1 else 1.0
     if ((left >= _SAFE_SHARE * risk * stored) & (residual <= SOLVED)).all():
-        return Projection((effects,), rounding + _NOISE * first.lengths)
-    rounds = [effects]
+        return Projection(tuple(rounds), rounding + _NOISE * first.lengths)
     for _ in range(_MOST_ROUNDS):
         found = sums_after(rounds)
         step, residual = equations.solve(*found)
         change = found.lengths * np.sqrt(_explained_share(step, found))
+        step = list(map(by_level, step))
         rounds[1:] = [[a + b for a, b in zip(rounds[1], step, strict=True)] if rounds[1:] else step]
         solved = residual * found.lengths <= _LAST_RESIDUAL * found.lengths + _LAST_CHANGE * rounding
         if (solved & (change <= _LAST_CHANGE * found.lengths + rounding)).all():
