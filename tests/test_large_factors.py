@@ -187,3 +187,13 @@ def test_errors_over_time(lmfit, as_if_large, monkeypatch, errors, sparse_cost):
     monkeypatch.setattr("lmcli.linalg.scores._SPARSE_COST", sparse_cost)
     monkeypatch.setattr("lmcli.linalg.scores._PAIRS_AT_ONCE", 500)
     assert_close(table(lmfit.json(*arguments)), table(dense), rel=1e-8)
+
+
+@pytest.mark.parametrize("weights", [[], ["--weights", "w"]], ids=["plain", "weighted"])
+def test_the_bootstrap(lmfit, as_if_large, weights):
+    arguments = write("d.csv", panel(6)), "y ~ x + year * state", "--cluster", "day", "--bootstrap", 199, *weights
+    dense = lmfit.json(*arguments)["coefficients"]
+    as_if_large(refined=False)
+    found = lmfit.json(*arguments)["coefficients"]
+    assert column(found, "p_bootstrap") == column(dense, "p_bootstrap")
+    assert_close(column(found, "std_error"), column(dense, "std_error"), rel=1e-8)

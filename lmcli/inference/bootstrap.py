@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+lazy from scipy import sparse
 
 from lmcli.arrays import Floats
 from lmcli.engine.summaries import total
@@ -37,24 +38,42 @@ _SIGNS_AT_ONCE = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class _Grams:
-    """For each cluster, the Gram matrix of [Q e], with e in units of sigma."""
+    """For each cluster, the Gram matrix of [U e], with U as in `Basis` and e in units of sigma."""
 
     names: Labels
     grams: Floats
+    rank: int
 
     @classmethod
-    def of(cls, sigma: float, cell: Sequence[Node], projected: Projected, rows: Rows) -> _Grams:
+    def of(cls, sigma: float, rank: int, cell: Sequence[Node], projected: Projected, rows: Rows) -> _Grams:
         index = GroupIndex.of([rows.key(cell)])
-        _refuse_size(index.size, projected.dense.shape[1])
-        return cls(Labels.of_ids(index.names), Slabs.of(projected.with_residual(sigma), index.codes).grams())
+        _refuse_size(index.size, rank)
+        dense = projected.with_residual(sigma)
+        if projected.indicators is None:
+            return cls(Labels.of_ids(index.names), Slabs.of(dense, index.codes).grams(), rank)
+        cells = projected.indicators.matrix(np.sqrt(projected.weights) if np.ndim(projected.weights) else None)
+        both = sparse.hstack([cells, sparse.csr_array(dense)], format="csr")
+        # Giving each cluster columns of its own makes all their Gram matrices one product.
+        width = both.shape[1]
+        columns = both.indices + np.repeat(index.codes * width, np.diff(both.indptr))
+        apart = sparse.csr_array((both.data, columns, both.indptr), (rows.size, index.size * width))
+        return cls(Labels.of_ids(index.names), (apart.T @ both).toarray().reshape(-1, width, width), rank)
 
     def merge(self, later: _Grams) -> _Grams:
         index = GroupIndex.of([self.names, later.names])
-        _refuse_size(index.size, self.grams.shape[1] - 1)
+        _refuse_size(index.size, self.rank)
         sums = np.zeros((index.size, *self.grams.shape[1:]))
         sums[index.codes[: len(self.grams)]] = self.grams
         sums[index.codes[len(self.grams) :]] += later.grams
-        return _Grams(Labels.of_ids(index.names), sums)
+        return _Grams(Labels.of_ids(index.names), sums, self.rank)
+
+    def lifted(self, lift: Floats | None) -> Floats:
+        """Those of [Q e]."""
+        if lift is None:
+            return self.grams
+        both = np.pad(lift, (0, 1))
+        both[-1, -1] = 1.0
+        return both.T @ self.grams @ both
 
 
 def _refuse_size(count: int, rank: int) -> None:
@@ -77,15 +96,14 @@ def _signs(count: int, draws: int, seed: int) -> Iterator[Floats]:
         )
 
 
-def _p_value(sums: Floats, direction: Floats, theta: float, draws: int, seed: int) -> float:
-    """`sums[g]` is cluster g's inner products of Q and e (columns) with Q and any crossing absorbed effects (rows)."""
+def _p_value(free_scores: Floats, pulls: Floats, direction: Floats, theta: float, draws: int, seed: int) -> float:
+    """For each cluster, the inner products of e and of Q a with Q and any crossing absorbed effects."""
     rank = len(direction)
-    pulls = sums[:, :, :-1] @ direction
-    scores = sums[:, :, -1] + theta * pulls
+    scores = free_scores + theta * pulls
     own = scores[:, :rank] @ direction
-    observed = float(abs(theta) / norms(sums[:, :rank, -1] @ direction))
+    observed = float(abs(theta) / norms(free_scores[:, :rank] @ direction))
     exceeding = drawn = 0
-    for signs in _signs(len(sums), draws, seed):
+    for signs in _signs(len(scores), draws, seed):
         shares = signs * own - np.linalg.multi_dot([signs, scores, pulls.T])
         statistics = np.abs(signs @ own) / np.sqrt(np.vecdot(shares, shares))
         exceeding += int(np.count_nonzero(statistics >= observed - _TIE * max(observed, 1.0)))
@@ -98,21 +116,23 @@ def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -
     fit, (cell,) = model.fit, model.sample.selector.clusters
     if model.stages:
         raise LmfitError("--bootstrap is for least squares, and does not apply to instruments.", "unsupported")
-    model = model.dense()
-    found = total(model.scores(partial(_Grams.of, fit.sigma, cell)))
+    # The products of absorbed levels would be far more than those of the coefficients.
+    model = model.dense() if model.blocks.effects else model
+    found = total(model.scores(partial(_Grams.of, fit.sigma, fit.rank, cell)))
     # In the order of their names, so that the draws do not depend on the file's format or on its parts.
     names = found.names.names
     order = np.argsort(np.array(names.cast("string").to_pylist()))
-    sums = found.grams[:, :-1]
+    sums = found.lifted(model.basis.lift)[:, :-1]
     if model.blocks.effects and (crossing := crossing_effects(model, cell, len(names))) is not None:
         sums = np.concatenate([sums, crossing[names.to_numpy()]], axis=1)
     scores = sums[:, : fit.rank, -1]
     clustered, notes = clusters.from_meats(model, classical, errors, [scores.T @ scores], [len(sums)])
     p_values = np.full(fit.width, np.nan)
     tested = fit.kept[clustered.errors(fit.inverse[fit.kept]) > 0]
-
-    def p_value(direction: Floats) -> float:
-        return _p_value(sums[order], direction, fit.effects @ direction / fit.sigma, errors.bootstrap or 0, errors.seed)
-
-    p_values[tested] = list(map(p_value, fit.inverse[tested] / fit.unit_errors[tested, None]))
+    directions, free_scores = fit.inverse[tested] / fit.unit_errors[tested, None], sums[order, :, -1]
+    pulls = np.tensordot(directions, sums[order, :, :-1], axes=(1, 2))
+    p_values[tested] = [
+        _p_value(free_scores, own, direction, fit.effects @ direction / fit.sigma, errors.bootstrap or 0, errors.seed)
+        for own, direction in zip(pulls, directions, strict=True)
+    ]
     return replace(clustered, p_bootstrap=p_values, draws=min(errors.bootstrap or 0, 2 ** len(sums))), notes
