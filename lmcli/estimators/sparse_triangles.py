@@ -20,28 +20,31 @@ from lmcli.sample.sample import Sample
 _MOST_CENTRINGS = 3
 
 
-def _all_rows(rows: Rows) -> Iterable[tuple[int, Rows]]:
-    return [(0, rows)]
+type Subsets = Callable[[Block, Rows], Iterable[tuple[int, Block]]]
+
+
+def _all_rows(block: Block, _: Rows) -> Iterable[tuple[int, Block]]:
+    return [(0, block)]
 
 
 def _summaries[S](
-    subsets: Callable[[Rows], Iterable[tuple[int, Rows]]],
+    subsets: Subsets,
     block_of: Callable[[Rows], Block],
     summarisers: Mapping[int, Callable[[Block], S]],
     rows: Rows,
 ) -> dict[int, S]:
-    return {key: summarisers[key](block_of(own)) for key, own in subsets(rows) if key in summarisers}
+    return {key: summarisers[key](own) for key, own in subsets(block_of(rows), rows) if key in summarisers}
 
 
 @dataclass(frozen=True, eq=False)
 class Passes:
-    """`subsets` cuts some rows into those of each subset, numbered from 0. `width` is that of a block's values."""
+    """`subsets` cuts a block into one for each subset, numbered from 0. `width` is that of a block's values."""
 
     sample: Sample
     block_of: Callable[[Rows], Block]
     width: int
     precise: bool = False
-    subsets: Callable[[Rows], Iterable[tuple[int, Rows]]] = _all_rows
+    subsets: Subsets = _all_rows
 
     def fold[S: Summary](self, summarisers: Mapping[int, Callable[[Block], S]]) -> dict[int, S]:
         """One pass, for the subsets that have a summariser."""

@@ -12,6 +12,7 @@ from lmcli.errors import Unfittable, counted, listed
 from lmcli.estimators import least_squares
 from lmcli.estimators.estimate import Blocks, Estimate
 from lmcli.formula.design import Design
+from lmcli.linalg.block import Block
 from lmcli.linalg.indicators import CellLayout
 from lmcli.linalg.selection.cross_validation import CrossValidation, cross_validate
 from lmcli.linalg.selection.folds import FoldTriangles, refuse_many_folds
@@ -52,14 +53,14 @@ def _names_and_weights(folds: Folds, rows: Rows) -> tuple[Labels, Any]:
     return Labels.of_ids(index.names), np.bincount(index.codes, rows.weights)
 
 
-def _each_and_all(folds: Folds, names: Arrow, rows: Rows) -> Iterator[tuple[int, Rows]]:
-    """The rows of each fold, by its place among `names`, and then all the rows."""
+def _each_and_all(folds: Folds, names: Arrow, block: Block, rows: Rows) -> Iterator[tuple[int, Block]]:
+    """A copy of each fold's rows, by its place among `names`, and last the whole block, which may be overwritten."""
     own = GroupIndex.of([folds.labels(rows)])
     places = GroupIndex.of([Labels.of_ids(names), Labels.of_ids(own.names)]).codes[len(names) :]
     order = np.argsort(own.codes.astype(np.uint16), kind="stable")
     members = np.split(order, np.bincount(own.codes).cumsum()[:-1])
-    yield from zip(places.tolist(), map(rows.take, members), strict=True)
-    yield len(names), rows
+    yield from zip(places.tolist(), map(block.take, members), strict=True)
+    yield len(names), block
 
 
 def _sparse(sample: Sample, blocks: Blocks, folds: Folds) -> tuple[Triangle, CellLayout | None, NamedFolds] | None:

@@ -44,7 +44,7 @@ class SparseTerms:
     codes: Integers
     slopes: tuple[Pair, ...] = ()
 
-    def take(self, rows: slice) -> SparseTerms:
+    def take(self, rows: Integers | slice) -> SparseTerms:
         return SparseTerms(self.coding, self.codes[rows], tuple(slope.at(rows) for slope in self.slopes))
 
 
@@ -91,7 +91,7 @@ class Block:
             matrix *= np.sqrt(self.weights)[:, None]
         return matrix
 
-    def take(self, rows: slice) -> Block:
+    def take(self, rows: Integers | slice) -> Block:
         weights, low = (None if part is None else part[rows] for part in (self.weights, self.low))
         return Block(self.values[rows], self.intercept, weights, tuple(terms.take(rows) for terms in self.cells), low)
 

@@ -15,11 +15,12 @@ from tests.benchmarks.commands import STORE, Command, Data, lmfit
 ROWS = 1_000_000
 FILES = 4
 MOST_TIMES = 5
-# A run is stopped at this many times the plain fit.
+# No reason explains more than the first of these, and a run is stopped at the second.
+_MOST_TIMES_WITH_REASON = 15
 _GIVE_UP_TIMES = 40
 _LISTED = 10
-# From here, solving for the coefficients takes longer than the plain fit, whatever the rows.
-_MANY_COEFFICIENTS = 1500
+# From here, solving for the coefficients takes longer than the plain fit, whatever the rows: once, or for each fold.
+_MANY_COEFFICIENTS, _MANY_FOR_FOLDS = 1000, 300
 
 # The columns are those of the shape `varied` in `data`.
 RESPONSES = ["y", "y", "y", "large", "log(z^2 + 1)", "I(y > 0)"]
@@ -59,7 +60,9 @@ class Finding(NamedTuple):
     def verdict(self) -> str:
         if self.result.error:
             return "FAILED"
-        return "met" if self.times <= MOST_TIMES else "explained" if self.reason else "MISSED"
+        if self.times <= MOST_TIMES:
+            return "met"
+        return "explained" if self.reason and self.times <= _MOST_TIMES_WITH_REASON else "MISSED"
 
 
 def drawn(draw: random.Random, data: Data) -> Command:
@@ -73,6 +76,7 @@ def drawn(draw: random.Random, data: Data) -> Command:
         *[("fit", *absorbing, "--json")] * 2,
         ("fit", f"{formula} + lag(x3, 1:2)", *IN_TIME, "--json"),
         ("fit", f"{formula} | treated ~ z", *(errors if "hc3" not in errors else ()), "--json"),
+        ("fit", formula, "--cluster", "kind", "--bootstrap", "999", "--json"),
         ("anova", formula, "--type", draw.choice("123"), *errors, "--json"),
         ("means", f"{formula} + kind", "--of", "kind", *errors, "--json"),
         ("diagnose", formula, "--json"),
@@ -93,6 +97,10 @@ def _reason(command: Command, result: timing.Result) -> str:
     coefficients = sum(name.startswith("estimate ") for name in result.answer)
     if coefficients >= _MANY_COEFFICIENTS:
         return f"{coefficients:,} coefficients"
+    if coefficients >= _MANY_FOR_FOLDS and {"--cv", "--cv-by", "lasso"} & set(command.arguments):
+        return f"{coefficients:,} coefficients for each fold"
+    if "diagnose" in command.arguments:
+        return "three regressions, and each row's leverage"
     return "writes every row" if "rows.parquet" in command.arguments else ""
 
 
