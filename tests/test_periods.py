@@ -4,6 +4,8 @@ from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.tables import write
@@ -54,6 +56,12 @@ def test_a_lag_is_one_step_and_an_absent_period_is_a_gap(lmfit, times, step):
     else:
         assert found["rows"]["used"] == len(rows) - 2
         assert found["coefficients"][1]["estimate"] == pytest.approx(3, rel=1e-12)
+
+
+def test_single_precision_times_have_the_step_of_their_decimals(lmfit):
+    times = pa.array([0.1, 0.2, 0.3, 0.5, 0.6, 0.7], pa.float32())
+    pq.write_table(pa.table({"t": times, "y": [3, 1, 4, 1, 5, 9]}), "d.parquet")
+    assert lmfit.json("d.parquet", "y ~ lag(y)", "--time", "t")["rows"]["used"] == 4
 
 
 def test_a_finer_step_late_in_a_long_series_is_found(lmfit, monkeypatch):

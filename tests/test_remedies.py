@@ -112,13 +112,18 @@ FORMULAS = [
     Case("names.csv 'y ~ 1' --where '1960 > 3'", "invalid_formula", FORMULA, "1960 > 3"),
     Case("names.csv 'y ~ 1' --weights Mkt-RF^2", "invalid_formula", FORMULA, "Mkt-RF^2"),
     Case("sales.csv 'y ~ x' --where 'date > 2024-01-15'", "invalid_formula", r'quotes: (".*")', "2024-01-15"),
-    Case("schooling.csv 'wage ~ educ + exper | miles + exper'", "ambiguous", FORMULA, "wage ~ educ + exper | miles + exper"),
-    Case("schooling.csv 'wage ~ educ + log(size) | fees + log(size)'", "ambiguous", FORMULA, "wage ~ educ + log(size) | fees + log(size)"),
-    Case("schooling.csv 'wage ~ educ | miles'", "ambiguous", FORMULA, "wage ~ educ | miles"),
-    Case("schooling.csv 'wage ~ educ | log(fees + 9)'", "ambiguous", FORMULA, "wage ~ educ | log(fees + 9)"),
+    *(
+        Case(f"schooling.csv '{formula}'", "ambiguous", FORMULA, formula)
+        for formula in (
+            "wage ~ educ + exper | miles + exper",
+            "wage ~ educ + log(size) | fees + log(size)",
+            "wage ~ educ | miles",
+            "wage ~ educ | log(fees + 9)",
+        )
+    ),
     Case("schooling.csv 'wage ~ educ | miles'", "ambiguous", r"write (\| factor.*)\.", "| miles"),
     Case("anova d.csv 'y ~ g + block'", None, r"write (factor\(block\))", "block"),
-]  # fmt: skip
+]
 TIME = [
     Case("sales.csv 'y ~ lag(x)'", "needs_time", r"(--time 'row.*?')"),
     Case("sales.csv 'y ~ x' --se dk", "needs_time", r"(--time 'row.*?')"),

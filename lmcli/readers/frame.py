@@ -29,6 +29,8 @@ def codes_of(indices: Arrow) -> Integers:
 def as_printed(values: Floats) -> Floats:
     """Single-precision values as the shortest decimals that stand for them: 0.2, and not 0.20000000298."""
     single = values.astype(np.float32)
+    if ((values == np.rint(values)) & (np.abs(values) <= 2**24)).all():
+        return values
     return np.where(single == values, pa.array(single).cast(pa.string()).cast(pa.float64()).to_numpy(), values)
 
 

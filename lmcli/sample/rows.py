@@ -138,7 +138,8 @@ def refuse_infinite(node: Node, value: Numeric, positions: Integers, frame: Fram
     if calls and (value.suffixes or (calls == [node] and node.args[0].kind == "name")):
         conditions.append(f"{calls[0].args[0].label} {_DOMAINS[calls[0].text]}")
     condition = conditions[0] if conditions else f"abs({node.label}) < Inf"
-    message = f"{node.label} is {what} in {ROW}{cause and ', where ' + cause}. Leave such rows out with --where '{condition}'."
+    advice = f"Leave such rows out with --where '{condition}'."
+    message = f"{node.label} is {what} in {ROW}{cause and ', where ' + cause}. {advice}"
     raise RowError(message, "not_finite", int(positions[row]))
 
 

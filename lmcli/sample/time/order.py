@@ -79,7 +79,7 @@ class TimeOrder:
     def times(self, frame: Frame) -> Numeric:
         """Text such as 2024Q1 or 2024-03 becomes the number of its first month, 202401 or 202403."""
         assert self.time
-        value = Evaluator(frame, {}).column(self.time)
+        value = Evaluator(frame, {}, comparing=True).column(self.time)
         if isinstance(value, Factor):
             value = _months(self.time, value.labels, frame)
         if value.kind == "logical":

@@ -58,7 +58,7 @@ def _repeated(runner: Runner, order: TimeOrder, pieces: Sequence[Timed[Frame]], 
     )
     shared = first if first == second else f"the same period of {order.step}, at {first} and {second}"
     advice = (
-        f"Remove one from the file, or name all the columns that make a unit, as in --panel {term_label(order.panel)}:OTHER."
+        f"Remove one from the file, or name each column of the unit, as in --panel {term_label(order.panel)}:OTHER."
         if order.panel
         else "If the file holds several units, name their column with --panel. Otherwise remove one from the file."
     )
