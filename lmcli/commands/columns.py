@@ -50,7 +50,7 @@ class _Profiles(NamedTuple):
     notes: list[Note]
 
 
-def _summaries(selector: Selector, names: list[str], whole: Frame) -> Each[Counts | Profile]:  # type: ignore[type-var]
+def _summaries(selector: Selector, names: list[str], whole: Frame) -> Each[Counts | Profile]:
     frame = selector.filtered(whole)
     counts = Counts(whole.size, whole.size - frame.size, frame.size)
     return Each((counts, *(Profile.of(frame.columns[name]) for name in names)))

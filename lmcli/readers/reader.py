@@ -14,11 +14,13 @@ class Reader(Protocol):
     """One open file. `positions` says where each used column is, by the name that the user typed."""
 
     header: Header
-    # The columns as they are stored. Cells of text whose type is still to be judged are binary.
-    schema: Any
     notes: tuple[Note, ...]
     # Whether 1.234 may mean a thousand in this file.
     continental: bool
+
+    @property
+    def schema(self) -> Any:
+        """The columns as they are stored. Cells of text whose type is still to be judged are binary."""
 
     def kind(self, name: str, position: int) -> Kind | None:
         """The kind that the file states for a column, or None if it states none."""

@@ -113,10 +113,9 @@ class Origin:
     """A path, `-` for standard input, or a table in memory. `size` is known only for a file."""
 
     def __init__(self, given: str | ArrowStream, cleanup: ExitStack, table_name: str = "the table") -> None:
-        self.table, self.given = (None, given) if isinstance(given, str) else (given, "")
-        self.name = {"-": "standard input", "": table_name if self.table is not None else ""}.get(
-            self.given, self.given
-        )
+        self.table = None if isinstance(given, str) else given
+        self.given = given if isinstance(given, str) else ""
+        self.name = table_name if self.table is not None else "standard input" if given == "-" else self.given
         self.path = os.path.abspath(self.given)
         # The ending of the name that says what the content is, and the one that says how it is compressed.
         self.ending, self.compression = endings(self.given)

@@ -41,10 +41,11 @@ def utc_offsets(name: str, array: Arrow) -> Floats | None:
     if getattr(array.type, "tz", None) in (None, "", "UTC"):
         return None
     try:
-        return (_ticks(pc.local_timestamp(array)) - _ticks(array)) / _PER_SECOND[array.type.unit]
+        offsets: Floats = (_ticks(pc.local_timestamp(array)) - _ticks(array)) / _PER_SECOND[array.type.unit]
     except pa.ArrowInvalid:
         message = f"Column {name} has the time zone {array.type.tz}, which this computer does not know. Save it in UTC."
         raise ColumnError(message, "unusable_type", name) from None
+    return offsets
 
 
 def period_starts(ordinals: Arrow, frequency: str) -> Arrow | None:

@@ -22,7 +22,7 @@ def _number(value: float, digits: int) -> str:
 
 
 def _levels(record: Record) -> str:
-    names = [level["level"] for level in record["levels"]]
+    names: list[str] = [level["level"] for level in record["levels"]]
     for count in range(len(names), 0, -1):
         text = ", ".join(names[:count] + ["..."] * (count < record["distinct"]))
         if len(text) <= _VALUES_WIDTH:
