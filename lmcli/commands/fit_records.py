@@ -9,7 +9,7 @@ from lmcli.errors import LmfitError, Unfittable
 from lmcli.estimators.estimate import Estimate
 from lmcli.formula.terms import Formula
 from lmcli.inference import summary
-from lmcli.inference.covariances import covariance_of
+from lmcli.inference.covariances import covariances_of
 from lmcli.inference.residuals import quartiles_if_small
 from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
@@ -52,9 +52,11 @@ class Request:
     estimates: Sequence[str] = ()
 
     def fitted(self, model: Estimate) -> Fitted:
-        return self.fitted_with(model, *covariance_of(model, self.errors))
+        return self.with_covariance(model)[0]
 
-    def fitted_with(self, model: Estimate, covariance: Covariance, notes: list[Note]) -> Fitted:
+    def with_covariance(self, model: Estimate) -> tuple[Fitted, Covariance]:
+        models = [model, *(model.stages.regressions if model.stages else ())]
+        (covariance, notes), *of_stages = covariances_of(models, self.errors)
         statistics = summary.fit_statistics(model, covariance)
         names, fit = model.design.names, model.fit
         tests, untested = _each(self.tests, lambda text: hypotheses.wald_test(text, names, fit, covariance))
@@ -64,7 +66,9 @@ class Request:
             message = f'"{text}" is not tested in {model.design.formula.text}, which cannot estimate it.'
             notes.append(Note("not_tested", message))
         diagnostics, weak = (
-            instruments.instrument_tests(model, model.stages, self.errors) if model.stages else (None, [])
+            instruments.instrument_tests(model, model.stages, [own for own, _ in of_stages])
+            if model.stages
+            else (None, [])
         )
         coefficients = summary.coefficient_table(model, covariance, self.level)
         walds = [row["statistic"] for row in [*tests, *coefficients] if row.get("estimate", 0) is not None]
@@ -82,7 +86,7 @@ class Request:
         }
         notes = [*summary.fit_notes(model), *notes, *weak, *summary.singular_note(covariance, walds)]
         predictor = Predictor.of(model, covariance) if self.predictor else None
-        return Fitted(model_record(model, content, notes), predictor, untested)
+        return Fitted(model_record(model, content, notes), predictor, untested), covariance
 
     def unfitted(self, formula: Formula, weights: str | None, counts: Counts, error: Unfittable) -> Fitted:
         """For a group whose rows are too few or too alike."""

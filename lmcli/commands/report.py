@@ -24,7 +24,6 @@ from lmcli.errors import LmfitError, listed
 from lmcli.estimators.estimate import Estimate
 from lmcli.figure import Figure
 from lmcli.formula.design import Term
-from lmcli.inference.covariances import covariance_of
 from lmcli.inference.grid import Grid
 from lmcli.linalg.covariance import Covariance
 from lmcli.options import Input, Output, StandardErrors
@@ -124,8 +123,7 @@ def _without_long_terms(fit: Record, model: Estimate) -> tuple[Record, list[str]
 
 
 def _chapter(model: Estimate, errors: StandardErrors, output: Output) -> Chapter:
-    covariance, notes = covariance_of(model, errors)
-    fit = Request(errors, output.level).fitted_with(model, covariance, notes).record
+    (fit, *_), covariance = Request(errors, output.level).with_covariance(model)
     fit, hidden = (fit, []) if output.keep else _without_long_terms(fit, model)
     anova = _or_reason(lambda: anova_record(model, covariance, [], 2))
     found = _effects(model, covariance, errors, output)

@@ -12,7 +12,7 @@ from lmcli.formula.terms import AbsorbedTerm, term_label
 from lmcli.linalg.block import Block
 from lmcli.linalg.fixed_effects.equations import NormalEquations
 from lmcli.linalg.fixed_effects.factor import AbsorbedFactor
-from lmcli.linalg.fixed_effects.levels import nested
+from lmcli.linalg.fixed_effects.levels import level_count, nested
 from lmcli.linalg.fixed_effects.projection import FactorRows, LevelSums, Projection, Summands, project, subtract
 from lmcli.linalg.fixed_effects.rank import Rank, rank_of
 from lmcli.linalg.fixed_effects.rounding import stored_rounding
@@ -64,6 +64,8 @@ class Effects:
     cluster_df: int
     # The places of the other factors.
     crossing: tuple[int, ...]
+    # The number of clusters in each way of clustering.
+    clusters: tuple[int, ...]
 
     @property
     def df(self) -> int:
@@ -97,7 +99,7 @@ class Effects:
     def of_columns(self, sample: Sample, blocks: Callable[[Rows], Block], width: int) -> Effects:
         """The same factors' effects on other columns, of about this width, with the same rows and weights."""
         projection, centred = _projected(sample, self.terms, self.weights, blocks, width)
-        degrees = self.rank, self.cluster_df, self.crossing
+        degrees = self.rank, self.cluster_df, self.crossing, self.clusters
         return Effects(self.terms, self.weights, projection.rounds, centred, projection.noise, *degrees)
 
     def of_combination(self, weights: Floats) -> list[Floats]:
@@ -150,12 +152,12 @@ def _left(
 
 def _degrees_of_freedom(
     factors: Sequence[AbsorbedFactor], clusters: Sequence[Integers]
-) -> tuple[Rank, int, tuple[int, ...]]:
+) -> tuple[Rank, int, tuple[int, ...], tuple[int, ...]]:
     rank = rank_of(factors)
     crossing = tuple(i for i, f in enumerate(factors) if not any(nested(f.codes, codes) for codes in clusters[:2]))
     # As in fixest, slopes count even if their factor is nested in the clusters.
     inside = [f.without_slopes() for i, f in enumerate(factors) if i not in crossing]
-    return rank, rank.value - max(0, rank_of(inside).value - 1), crossing
+    return rank, rank.value - max(0, rank_of(inside).value - 1), crossing, tuple(map(level_count, clusters))
 
 
 def _projected(

@@ -66,6 +66,10 @@ class Stages(NamedTuple):
     # The length of what the exogenous columns and the instruments explain of the residuals.
     projected_residual_norm: float
 
+    @property
+    def regressions(self) -> list[Estimate]:
+        return [*self.first.values(), self.control]
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:

@@ -1,8 +1,10 @@
 """Clustered covariances: scores are summed by cluster, in bounded memory however many clusters there are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,7 +14,8 @@ from lmcli.engine.executors import SERIAL
 from lmcli.errors import Unfittable
 from lmcli.estimators.estimate import Estimate
 from lmcli.formula.tree import Node
-from lmcli.linalg.basis import Basis, Projected
+from lmcli.linalg.basis import Basis
+from lmcli.linalg.block import Block
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.fit import Fit
 from lmcli.linalg.scores import Scores
@@ -27,6 +30,8 @@ FEW_CLUSTERS = 30
 _BYTES_TO_MATCH = 100
 # The numbers that are held at once of clusters' sums in the orthonormal basis.
 _LIFTED = 1 << 20
+# Clusters are scattered if a block's first rows have nearly one each.
+_FIRST_ROWS, _SCATTERED = 1000, 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,22 +95,66 @@ class _Totals:
         return meat, count
 
 
-def _scores(sigma: float, cells: Sequence[Sequence[Node]], projected: Projected, rows: Rows) -> list[_Clustered]:
-    scores = Scores.of(projected, sigma)
-    return [_summed([_Clustered(rows.key(cell), scores)]) for cell in cells]
+class _CodedTotals:
+    """Absorbed effects number the clusters beforehand, so their sums need no matching."""
+
+    def __init__(self, count: int, width: int) -> None:
+        self._sums = np.zeros((width, count))
+
+    def add(self, piece: _Clustered) -> None:
+        codes = piece.keys.texts().to_numpy()
+        for sums, column in zip(self._sums, piece.scores.dense.T, strict=True):
+            np.add.at(sums, codes, column)
+
+    def meat(self, _: Basis) -> tuple[Floats, int]:
+        return self._sums @ self._sums.T, self._sums.shape[1]
 
 
-def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
-    cells = model.sample.selector.clusters
-    if model.layout and model.blocks.effects and len(cells) == 1:
+def _totals(model: Estimate) -> list[_Totals | _CodedTotals]:
+    """For each way of clustering."""
+    effects, width = model.blocks.effects, model.fit.rank
+    counts = effects.clusters if effects and not model.layout else [0] * len(model.sample.selector.clusters)
+    return [
+        _CodedTotals(count, width) if 0 < 8 * count * width <= spill.MEMORY_BUDGET else _Totals() for count in counts
+    ]
+
+
+def _scattered(keys: Labels) -> bool:
+    """Whether so few rows share a cluster that summing them within their block would gain nothing."""
+    first = keys.take(slice(_FIRST_ROWS)).texts()
+    return bool(len(first.unique()) > _SCATTERED * len(first))
+
+
+def _scores(
+    bases: Sequence[tuple[Basis, float]], cells: Sequence[Sequence[Node]], block: Block, rows: Rows
+) -> list[_Clustered]:
+    """For each model, which is given by its basis and its sigma, and then for each way of clustering."""
+    keys = [(key, _scattered(key)) for key in map(rows.key, cells)]
+    by_model = (Scores.of(basis.project(block), sigma) for basis, sigma in bases)
+    pieces = ((_Clustered(key, scores), scattered) for scores in by_model for key, scattered in keys)
+    return [piece if scattered else _summed([piece]) for piece, scattered in pieces]
+
+
+def _basis(model: Estimate) -> Basis:
+    if model.layout and model.blocks.effects and len(model.sample.selector.clusters) == 1:
         # Residuals sum to zero in each level of a factor that is nested in the clusters.
         model = replace(model, layout=model.layout.keeping_absorbed(model.blocks.effects.crossing))
-    totals = [_Totals() for _ in cells]
-    for pieces in model.scores(partial(_scores, model.fit.sigma, cells)):
-        for sums, piece in zip(totals, pieces, strict=True):
+    return model.basis
+
+
+def covariances(
+    models: Sequence[Estimate], classical: Sequence[Covariance], errors: StandardErrors
+) -> Iterator[tuple[Covariance, list[Note]]]:
+    """One pass, for models of the same blocks."""
+    cells, bases = models[0].sample.selector.clusters, [(_basis(model), model.fit.sigma) for model in models]
+    totals = list(map(_totals, models))
+    # The blocks are built in extra precision if any model needs that.
+    for pieces in max(models, key=attrgetter("block_fit.cancels")).map(partial(_scores, bases, cells)):
+        for sums, piece in zip(chain(*totals), pieces, strict=True):
             sums.add(piece)
-    meats, counts = zip(*(sums.meat(model.basis) for sums in totals), strict=True)
-    return from_meats(model, classical, errors, meats, counts)
+    for model, start, (basis, _), own in zip(models, classical, bases, totals, strict=True):
+        meats, counts = zip(*(sums.meat(basis) for sums in own), strict=True)
+        yield from_meats(model, start, errors, meats, counts)
 
 
 def from_meats(

@@ -4,7 +4,7 @@ A robust covariance is a sandwich. In the orthonormal basis of the regressors it
 kind only has to sum its meat from `Estimate.scores`. This module loads nothing heavy, since --help lists its names.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from lmcli.options import StandardErrors
 lazy from lmcli.estimators.estimate import Estimate
@@ -23,8 +23,14 @@ COVARIANCES: dict[str, Callable[[], Method]] = {
 }
 
 
+def covariances_of(models: Sequence[Estimate], errors: StandardErrors) -> list[tuple[Covariance, list[Note]]]:
+    """For models of the same blocks, as the stages of a two-stage fit are."""
+    classical = [Covariance(errors.type, model.fit.df_residual, model.fit.sigma) for model in models]
+    if errors.cluster and not errors.bootstrap:
+        return list(clusters.covariances(models, classical, errors))
+    method = bootstrap.covariance if errors.cluster else COVARIANCES[errors.type]()
+    return [method(model, start, errors) for model, start in zip(models, classical, strict=True)]
+
+
 def covariance_of(model: Estimate, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
-    classical = Covariance(errors.type, model.fit.df_residual, model.fit.sigma)
-    if errors.cluster:
-        return (bootstrap.covariance if errors.bootstrap else clusters.covariance)(model, classical, errors)
-    return COVARIANCES[errors.type]()(model, classical, errors)
+    return covariances_of([model], errors)[0]

@@ -1,21 +1,22 @@
 """Tests of a two-stage fit: are the instruments strong, were they needed, and do they agree with each other?"""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lmcli.errors import listed
 from lmcli.estimators.estimate import Estimate, Stages
-from lmcli.inference.covariances import covariance_of
+from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.distributions import chi_squared_p_value, f_p_value
-from lmcli.options import StandardErrors
 from lmcli.reports import Note, Record, record
 
 # Staiger and Stock's rule of thumb.
 WEAK = 10
 
 
-def _test_of_last(model: Estimate, count: int, errors: StandardErrors) -> Record:
+def _test_of_last(model: Estimate, count: int, covariance: Covariance) -> Record:
     """The Wald test that a regression's last columns add nothing."""
-    fit, (covariance, _) = model.fit, covariance_of(model, errors)
+    fit = model.fit
     last = slice(fit.rank - count, None)
     whitened = covariance.whitened(np.eye(fit.rank)[:, last], fit.effects[last])
     statistic = float(whitened @ whitened) / count if count else np.nan
@@ -24,12 +25,14 @@ def _test_of_last(model: Estimate, count: int, errors: StandardErrors) -> Record
     )
 
 
-def instrument_tests(model: Estimate, stages: Stages, errors: StandardErrors) -> tuple[Record, list[Note]]:
+def instrument_tests(model: Estimate, stages: Stages, covariances: Sequence[Covariance]) -> tuple[Record, list[Note]]:
+    """`covariances` are those of the stages' `regressions`."""
     first: list[Record] = [
-        {"term": name} | _test_of_last(stage, stages.instruments, errors) for name, stage in stages.first.items()
+        {"term": name} | _test_of_last(stage, stages.instruments, covariance)
+        for (name, stage), covariance in zip(stages.first.items(), covariances[:-1], strict=True)
     ]
     strengths = {row["term"]: row["f_statistic"] for row in first if row["f_statistic"] is not None}
-    hausman = _test_of_last(stages.control, max(0, stages.control.fit.rank - model.fit.rank), errors)
+    hausman = _test_of_last(stages.control, max(0, stages.control.fit.rank - model.fit.rank), covariances[-1])
     surplus = stages.instruments - len(first)
     share = np.float64(stages.projected_residual_norm) / model.fit.residual_norm if surplus > 0 else np.nan
     sargan = float(model.fit.rows * share**2)

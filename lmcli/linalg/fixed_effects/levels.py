@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-lazy from scipy import sparse
-lazy from scipy.sparse import csgraph
 
 from lmcli.arrays import Floats, Integers, Mask
 
@@ -61,10 +59,18 @@ def nested(codes: Integers, clusters: Integers) -> bool:
 
 
 def _components(first: Integers, second: Integers, size: int) -> Integers:
-    """The connected component of each node, in the graph with an edge from each of `first` to its `second`."""
-    edges = first != second
-    graph = sparse.coo_array((np.ones(np.count_nonzero(edges)), (first[edges], second[edges])), shape=(size, size))
-    labels: Integers = csgraph.connected_components(graph, directed=False)[1]
+    """The connected component of each node, in the graph with an edge from each of `first` to its `second`.
+
+    In each round, every component joins the lowest that it meets. Loading scipy's routine would take longer.
+    """
+    roots = np.arange(size)
+    while (apart := first != second).any():
+        first, second = first[apart], second[apart]
+        np.minimum.at(roots, np.maximum(first, second), np.minimum(first, second).astype(np.intp))
+        while not np.array_equal(further := roots[roots], roots):
+            roots = further
+        first, second = roots[first], roots[second]
+    labels: Integers = (np.cumsum(roots == np.arange(size)) - 1)[roots]
     return labels
 
 

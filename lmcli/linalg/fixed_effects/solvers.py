@@ -7,7 +7,7 @@ most about 1.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -96,14 +96,16 @@ class SparseSystem:
         return float(np.square(widths, dtype=float).sum())
 
     @cached_property
-    def _factor(self) -> Any:
-        return linalg.splu(self._ridged, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+    def _solver(self) -> Any:
+        if self.matrix.shape[0] <= _SMALL_SYSTEM:
+            return partial(np.linalg.solve, self._ridged.toarray())
+        return linalg.splu(self._ridged, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}).solve
 
     def _solve_directly(self, target: Floats) -> Floats:
         """A tiny ridge makes the matrix invertible, and refinement takes its effect out again."""
         solution, residual = np.zeros_like(target), target
         for _ in range(_MOST_REFINEMENTS):
-            better = solution + self._factor.solve(residual)
+            better = solution + self._solver(residual)
             left = target - self.matrix @ better
             if not (improved := _dots(left, left) < 0.8 * _dots(residual, residual)).any():
                 break
