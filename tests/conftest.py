@@ -96,4 +96,4 @@ def either_path(request, small_parts, monkeypatch):
 def sizes(request, small_parts):
     """Size changes nothing: a surprise in the last part gives what it would in the first."""
     if request.param == "in parts":
-        small_parts()
+        small_parts(64)

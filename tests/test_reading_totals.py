@@ -146,6 +146,20 @@ def test_a_total_with_no_label_stops(lmfit, sizes, ending, place):
     assert_fits(lmfit, path, SHOPS, "--where", cure)
 
 
+def test_a_closing_total_takes_no_second_reading(lmfit, small_parts, monkeypatch):
+    expected = lmfit.json(as_csv(LAYOUTS["last"]), MODEL)["notes"]
+    small_parts(64)
+    monkeypatch.setattr("lmcli.readers.scan.Scan._audited", lambda _: pytest.fail("The file was read again."))
+    assert assert_fits(lmfit, "d.csv", SHOPS)["notes"] == expected
+
+
+def test_a_closing_row_that_is_no_total_is_put_back(lmfit, small_parts):
+    small_parts(64)
+    rows = [*SHOPS, ["Total", "East", 12, 433.1]]
+    assert note_codes(assert_fits(lmfit, as_csv(rows), rows)) == ["total_kept"]
+    assert len(lmfit.out("augment", "d.csv", MODEL).splitlines()) == 26
+
+
 def test_a_rare_phrase_in_a_large_file(lmfit, small_parts, monkeypatch):
     small_parts(40_000)
     rows = shops(6000)

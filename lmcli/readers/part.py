@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lmcli.readers.frame import Arrow, Frame
+from lmcli.readers.totals.closing import ClosingTotal
 from lmcli.reports import Note
 
 
@@ -18,6 +19,8 @@ class Part:
     # The file's key=value folders.
     constants: tuple[tuple[str, str], ...] = ()
     notes: tuple[Note, ...] = ()
+    # A total that followed its rows.
+    closing_total: ClosingTotal | None = None
 
     def pieces(self) -> Iterator[Part]:
         """The part as pieces that each give one frame of bounded size."""

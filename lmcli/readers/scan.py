@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from lmcli.errors import ColumnError, LmfitError, RowError
+from lmcli.errors import ColumnError, LmfitError, RowError, quoted
 from lmcli.readers.cells.formats import Ambiguous, Formats, Remembered, remembered
 from lmcli.readers.cells.numbers import Number, are_date_digits, has_gaps, has_leading_zeros
 from lmcli.readers.decode import Decoder, FormatMismatch
@@ -22,7 +22,7 @@ from lmcli.readers.part import Part
 from lmcli.readers.reader import Reader
 from lmcli.readers.source import Source
 from lmcli.readers.survey import Survey
-from lmcli.readers.totals.labels import UnjudgedLabel, Verdicts
+from lmcli.readers.totals.labels import UnjudgedLabel, Verdicts, left_out_note
 from lmcli.reports import Note
 lazy from lmcli.readers.totals.audit import audit
 
@@ -52,7 +52,9 @@ class Scan:
 
     @classmethod
     def of(cls, source: Source, needs: dict[str, Need], where: frozenset[str] = frozenset()) -> Scan:
-        totals = Verdicts(lenient=source.reading.totals == "keep")
+        # With a saved model, rows are written out during the first pass.
+        keep, fitting = source.reading.totals == "keep", not any(need.kind for need in needs.values())
+        totals = Verdicts(lenient=keep, defers_last_row=fitting and not keep and len(source.origins) == 1)
         scan = cls(source, Decoder(needs, na=source.reading.na, totals=totals), {}, where)
         while True:
             try:
@@ -126,7 +128,9 @@ class Scan:
     def _audited(self) -> Scan:
         """With verdicts on the labels of rows that may be totals."""
         source, known = self.source, self.decoder.totals
-        lenient = replace(self, decoder=replace(self.decoder, totals=replace(known, lenient=True)))
+        lenient = replace(
+            self, decoder=replace(self.decoder, totals=replace(known, lenient=True, defers_last_row=False))
+        )
         used = source.locate(self.decoder.needs, 0, source.first.header)[0].values()
         columns = [*range(min(_EVIDENCE_COLUMNS, len(source.first.header.names))), *islice(used, _EVIDENCE_COLUMNS)]
         reading = replace(source.reading, decimal=source.reading.decimal or ",."[not source.first.continental])
@@ -157,6 +161,7 @@ class Scan:
     def reviewed(self, survey: Survey) -> tuple[Note, ...]:
         """All the notes on reading, once a pass has seen every row."""
         needs, formats = self.decoder.needs, self.decoder.formats
+        totals = (*self.decoder.totals.notes, *self._closing_total_notes(survey))
         tested = self.where if "is.na" in self.where else ()
         survey.refuse_namibia([name for name, need in needs.items() if not need.kind and name not in tested])
         fitting = not any(need.kind for need in needs.values())
@@ -169,7 +174,16 @@ class Scan:
             if isinstance(format, Number) and format.unit is not None
         )
         values = *survey.century_notes(formats), *survey.suspect_code_notes(self.kinds, needs.keys() - self.where)
-        return (*self.source.notes, *survey.notes, *self.decoder.totals.notes, *self.notes, *units, *values)
+        return (*self.source.notes, *survey.notes, *totals, *self.notes, *units, *values)
+
+    def _closing_total_notes(self, survey: Survey) -> tuple[Note, ...]:
+        if not (total := survey.closing_total):
+            return ()
+        ranges = {name: extremes.range for name, extremes in survey.extremes.items()}
+        if total.text in self.where or not (survey.ends and total.adds_up(survey.ends, ranges)):
+            raise Reread(self._audited(), None)
+        place = f"row {survey.ends.rows + 1} of {self.source.origins[0].name}"
+        return (left_out_note(f"1 row labelled {quoted(total.text)}", place),)
 
     def _each(self, read: Callable[[Part], Arrow | None], every_column: bool = False) -> Iterator[tuple[str, Arrow]]:
         """Cells block by block, each with its file."""

@@ -13,6 +13,7 @@ from lmcli.readers.extremes import Extremes
 from lmcli.readers.frame import Frame, Kind, Labels
 from lmcli.readers.labels import r_number
 from lmcli.readers.part import Part
+from lmcli.readers.totals.closing import ClosingTotal
 from lmcli.readers.totals.unlabelled import EndRows
 from lmcli.reports import Note
 
@@ -32,6 +33,7 @@ class Survey:
     # The text columns in which `NA` was taken as missing.
     assumed_na: frozenset[str] = frozenset()
     ends: EndRows | None = None
+    closing_total: ClosingTotal | None = None
 
     @classmethod
     def of(cls, part: Part, frame: Frame) -> Survey:
@@ -42,6 +44,7 @@ class Survey:
             {name: _country_codes(c.labels) for name, c in columns if c.kind == "text" and c.labels is not None},
             frozenset(name for name, column in columns if column.assumed_na),
             EndRows.of(frame),
+            part.closing_total,
         )
 
     def merge(self, later: Survey) -> Survey:
@@ -52,7 +55,8 @@ class Survey:
         }
         notes = tuple(dict.fromkeys(self.notes + later.notes))
         ends = self.ends.merge(later.ends) if self.ends and later.ends else self.ends or later.ends
-        return Survey(notes, self.extremes | extremes, self.codes | codes, self.assumed_na | later.assumed_na, ends)
+        assumed_na = self.assumed_na | later.assumed_na
+        return Survey(notes, self.extremes | extremes, self.codes | codes, assumed_na, ends, later.closing_total)
 
     def refuse_namibia(self, names: Collection[str]) -> None:
         for name in sorted(self.assumed_na.intersection(names)):

@@ -18,6 +18,7 @@ from lmcli.readers.cells.numbers import (
     WHOLE,
     Logical,
     Number,
+    are_plain,
     column_unit,
     may_have_decimal_comma,
     number_formats,
@@ -112,7 +113,7 @@ class Formats:
     def _narrowed(self, name: str, seen: Arrow, blocks: Iterable[Arrow]) -> Formats:
         first = TextCells(seen, self.na)
         # Nearly every column is plain numbers, and a file may have thousands of columns.
-        if not self.stated and self.chosen == PLAIN and not self.continental and PLAIN.parse(first) is not None:
+        if not self.stated and self.chosen == PLAIN and not self.continental and are_plain(first):
             return self
         # A checksum of the values so far shows which formats have agreed on every cell.
         checksums = dict.fromkeys(self.possible, 0)

@@ -17,6 +17,7 @@ _SPACES = " \xa0\u202f\u2009"
 _APOSTROPHES = "'’"
 _MINUS = "−–-"
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_PLAIN_CELLS = re.compile(rb"(?:-?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?\0)*+")
 SHARES = ("%", "‰")
 # Those who write these currencies use a decimal point, so $1,200 has only one meaning.
 _POINT_CURRENCIES = ("$", "US$", "£", "¥", "￥", "₹", "₩", "USD", "GBP", "JPY", "CNY", "INR", "AUD")
@@ -164,6 +165,17 @@ def loose_numbers(texts: Arrow, decimal: str, na: tuple[str, ...]) -> Floats:
     return np.full(len(cells), np.nan) if values is None else values
 
 
+def are_plain(cells: TextCells) -> bool:
+    """Whether a few cells are all such as -1.5. It spares a small fit the loading of pyarrow.compute."""
+    return not cells.texts.null_count and bool(_PLAIN_CELLS.fullmatch(_ended(cells.texts)))
+
+
+def _ended(texts: Arrow) -> bytes:
+    """The cells, each followed by a zero byte."""
+    offsets, data = bytes_of(texts)
+    return np.insert(np.frombuffer(data, np.uint8), offsets[1:], 0).tobytes()
+
+
 def has_gaps(texts: Arrow) -> bool:
     offsets, data = bytes_of(texts)
     return b"NA" in data or not np.diff(offsets).all()
@@ -171,7 +183,7 @@ def has_gaps(texts: Arrow) -> bool:
 
 def has_leading_zeros(texts: Arrow) -> bool:
     """Whether a column of digits alone looks like codes."""
-    return b"." not in bytes_of(texts)[1] and pc.match_substring_regex(texts, r"^\s*0\d+\s*$").true_count > 0
+    return b"." not in bytes_of(texts)[1] and bool(re.search(rb"\0\s*0\d+\s*\0", b"\0" + _ended(texts)))
 
 
 def are_date_digits(texts: Arrow) -> bool:

@@ -61,7 +61,7 @@ class TextCells:
     """`lenient` takes a cell that fits no pattern as missing."""
 
     def __init__(self, texts: Arrow, na: Sequence[str] = (), lenient: bool = False) -> None:
-        self.texts = texts.cast(pa.binary())
+        self.texts = texts if texts.type == pa.binary() else texts.cast(pa.binary())
         self.na, self._lenient = na, lenient
         if coded := [text for text in na if re.search(r"\d", text)]:
             # A shape cannot tell these from other values.

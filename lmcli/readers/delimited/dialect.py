@@ -47,6 +47,11 @@ class Dialect:
         return self.delimiter in (ALIGNED, WIDELY_ALIGNED)
 
     @property
+    def decimal(self) -> str:
+        """The likelier decimal mark."""
+        return "," if self.continental else "."
+
+    @property
     def separators(self) -> bytes:
         return b" \t" if self.aligned else self.delimiter.encode()
 

@@ -129,7 +129,7 @@ class CsvFile:
                 rows = data[: self._table_end(data)] if last else data
                 notes = _notes_below(data[len(rows) :])
                 stored = (origin.path, offset, len(rows)) if as_stored else None
-                yield CsvPart(
+                part = CsvPart(
                     layout=layout,
                     data=rows,
                     first=offset == len(dialect.preamble),
@@ -139,4 +139,5 @@ class CsvFile:
                     progress=progress,
                     notes=notes,
                 )
+                yield part.without_closing_total() if last and not part.first else part
                 offset += len(data)

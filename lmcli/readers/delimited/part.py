@@ -18,7 +18,8 @@ from lmcli.readers.delimited.dialect import Dialect
 from lmcli.readers.delimited.parser import CsvParser
 from lmcli.readers.frame import Arrow, Column, Frame
 from lmcli.readers.part import Part
-from lmcli.readers.totals.labels import word_places
+from lmcli.readers.totals.closing import ClosingTotal
+from lmcli.readers.totals.labels import Verdicts, word_places
 lazy from lmcli.readers.totals.evidence import are_ordinary
 
 _DICTIONARY = pa.dictionary(pa.int32(), pa.binary())
@@ -116,8 +117,23 @@ class CsvPart(Part):
             sample = _table(dialect, bytes_of(rows.take(others))[1], last=True)
         except RowError:
             return False
-        decimal = ",."[not dialect.continental]
-        return len(sample) > 0 and are_ordinary(cells.filter(labelled), sample, decimal, self.layout.decoder.na)
+        return len(sample) > 0 and are_ordinary(cells.filter(labelled), sample, dialect.decimal, self.layout.decoder.na)
+
+    def without_closing_total(self) -> CsvPart:
+        layout, decoder = self.layout, self.layout.decoder
+        start = records.last_row_start(self.data.rstrip(), layout.dialect.separators)
+        if not decoder.totals.defers_last_row or not len(word_places(self.data[start:])):
+            return self
+        lenient = replace(layout, decoder=replace(decoder, totals=Verdicts(lenient=True)))
+        try:
+            row = replace(self, layout=lenient, data=self.data[start:]).cells()
+        except RowError:
+            return self
+        if not (total := ClosingTotal.of(row, layout.positions, decoder.totals, layout.dialect.decimal, decoder.na)):
+            return self
+        return replace(
+            self, data=self.data[:start], stored=self.stored and (*self.stored[:2], start), closing_total=total
+        )
 
     def frame(self) -> Frame:
         data = self._text(tidy=self.layout.parser.expects_blank_rows)

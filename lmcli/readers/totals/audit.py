@@ -16,7 +16,7 @@ from lmcli.errors import LmfitError, counted, quoted
 from lmcli.options import Reading
 from lmcli.readers.frame import Arrow
 from lmcli.readers.totals.evidence import LabelledRows, Pooled, moments, numbers_at
-from lmcli.readers.totals.labels import Label, Verdicts, labelled_rows
+from lmcli.readers.totals.labels import Label, Verdicts, labelled_rows, left_out_note
 from lmcli.reports import Note
 
 # So many labelled rows are enough to judge the labels that are common among them.
@@ -224,8 +224,7 @@ def audit(
         labelled = f"labelled {'like ' if '...' in label.name and len(own) > 1 else ''}{quoted(text)}"
         if left_out[label]:
             count = counted(len(own), "row") if whole else "all the rows"
-            message = f"Left out {count} {labelled}, as a total or other summary ({'from ' * (len(own) > 1)}{place})."
-            notes.append(Note("total_row", f"{message} To keep such rows, add --totals keep."))
+            notes.append(left_out_note(f"{count} {labelled}", "from " * (len(own) > 1) + place))
         elif label.is_bare and label.statistic == "sum" and len(own) == 1 and text not in kept:
             notes.append(Note("total_kept", f"Kept {place}, {labelled}, since it is not the sum of other rows."))
     return Verdicts(left_out, tuple(notes))

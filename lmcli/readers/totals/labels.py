@@ -157,6 +157,12 @@ class UnjudgedLabel(Exception):
     """A part has a label of which it is not yet known whether its rows are data."""
 
 
+def left_out_note(rows: str, place: str) -> Note:
+    return Note(
+        "total_row", f"Left out {rows}, as a total or other summary ({place}). To keep such rows, add --totals keep."
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Verdicts:
     """For each label that has been judged, whether its rows are left out."""
@@ -165,6 +171,8 @@ class Verdicts:
     notes: tuple[Note, ...] = ()
     # Whether rows with any other label are read as data, without a look at them.
     lenient: bool = False
+    # Whether a total in the last row may be set aside until the end of the pass, as `ClosingTotal` explains.
+    defers_last_row: bool = False
 
     @property
     def keep_all(self) -> bool:
