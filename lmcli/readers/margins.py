@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from lmcli.readers.cells.numbers import ANY_AMOUNT
+from lmcli.readers.cells.numbers import any_amount
 from lmcli.readers.cells.shapes import is_usual_missing, shape_of
 
 type Row = Sequence[str]
@@ -30,7 +30,8 @@ _NOTE = (
 def _is_value(cell: str) -> bool:
     """Whether it is a number, a date or a time."""
     shape = shape_of(cell)
-    return bool(ANY_AMOUNT.fullmatch(shape) or re.fullmatch(r"[+-]?[9.,]+[eE][+-]?9+|9+[-/.:]9+[-/.:]9.*", shape))
+    plain = r"-?9+\.?9*|[+-]?[9.,]+[eE][+-]?9+|9+[-/.:]9+[-/.:]9.*"
+    return "9" in shape and bool(re.fullmatch(plain, shape) or any_amount().fullmatch(shape))
 
 
 def _is_word(cell: str, na: Sequence[str]) -> bool:

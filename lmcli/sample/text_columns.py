@@ -23,7 +23,7 @@ from lmcli.readers.labels import tidy_name
 _DIGITS = r"(?:\d+(?:[.,]\d*)?|\d{1,3}(?:[,.'’ ]\d{2,3})*[,.'’ ]\d{3}(?:[.,]\d*)?|[.,]\d+)"
 _NUMBER = rf"[+−-]?(?:{_DIGITS}(?:[eE][+-]?\d+)?|[Ii]nf)"
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[ T]\d.*)?"  # noqa: E501
-_MEASURE = re.compile(rf"{_NUMBER}\s*((?![-_:.])[^\d\s]\D{{0,11}}(?:(?<=m)[23])?)")
+_MEASURE = rf"{_NUMBER}\s*((?![-_:.])[^\d\s]\D{{0,11}}(?:(?<=m)[23])?)"
 _MOST_MEASURES = 20
 
 
@@ -35,9 +35,7 @@ def _amount(unit: str) -> str:
 
 _AMOUNT = _amount(UNIT.pattern)
 # Money that is not read as numbers: $1.2m, or Rs. 500.
-_OTHER_MONEY = re.compile(
-    rf"-?(?:{UNIT.pattern}) ?{_NUMBER} ?(?i:k|m|mn|bn?)|(?:Rs|kr|Fr)\.? ?{_NUMBER}|{_NUMBER} ?kr\."
-)
+_OTHER_MONEY = rf"-?(?:{UNIT.pattern}) ?{_NUMBER} ?(?i:k|m|mn|bn?)|(?:Rs|kr|Fr)\.? ?{_NUMBER}|{_NUMBER} ?kr\."
 
 
 class _Stray(NamedTuple):
@@ -86,7 +84,7 @@ def not_numbers(runner: Runner, name: str, predictor: bool, dates: bool = False)
                 f"The header is repeated in {place}: column {name} has {quoted(value)}. Remove that row.",
                 "repeated_header",
             )
-        if not dates and _MEASURE.fullmatch(value):
+        if not dates and re.fullmatch(_MEASURE, value):
             return LmfitError(
                 f"Column {name} should hold numbers, but has {quoted(value)} in {place}. "
                 f"Write plain numbers, without units, or use --na for a missing value.{categories}",
@@ -173,8 +171,8 @@ def refuse_misread(runner: Runner, node: Node, seen: Seen, rows: int) -> None:
             raise not_numbers(runner, node.text, predictor=True, dates=pattern == _DATE)
     if len(runner.scan.source.origins) > 1 and not runner.subset and any(map(re.compile(_NUMBER).fullmatch, names)):
         _refuse_numeric_part(runner, node.text)
-    amounts = {name: match[1] for name in names if (match := _MEASURE.fullmatch(name))}
-    amounts |= {name: "money" for name in names if _OTHER_MONEY.fullmatch(name)}
+    amounts = {name: match[1] for name in names if (match := re.fullmatch(_MEASURE, name))}
+    amounts |= {name: "money" for name in names if re.fullmatch(_OTHER_MONEY, name)}
     for unit, count in Counter(amounts.values()).most_common(1):
         if count > _MOST_MEASURES or 2 * count > (len(names) if unit == "money" else rows):
             example = next(name for name in amounts if amounts[name] == unit)

@@ -109,8 +109,10 @@ def _amount(digits: str, unit: str) -> str:
     return f"{before}{opening}{before}(?:{digits}){after}{closing}{after}|{zero}"
 
 
-# Matches the shape of any number, with or without a unit. It does not check how the digits are grouped.
-ANY_AMOUNT = re.compile(_amount(f"[.,]?9(?:[9.,{_APOSTROPHES}{_SPACES}]*9)?[.,]?", UNIT.pattern))
+@cache
+def any_amount() -> re.Pattern[str]:
+    """Matches the shape of any number, with or without a unit. It does not check how the digits are grouped."""
+    return re.compile(_amount(f"[.,]?9(?:[9.,{_APOSTROPHES}{_SPACES}]*9)?[.,]?", UNIT.pattern))
 
 
 @cache
@@ -141,7 +143,7 @@ def unit_of(text: str) -> str | None:
 
 def column_unit(cells: TextCells) -> str | None:
     """The unit of the cells, as `unit_of` gives it, if all of them are numbers. Of several, it is one."""
-    units = [unit_of(match[0]) for match in cells.matches(ANY_AMOUNT) or () if match]
+    units = [unit_of(match[0]) for match in cells.matches(any_amount()) or () if match]
     return max((unit for unit in units if unit is not None), default=None)
 
 
