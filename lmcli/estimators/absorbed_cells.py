@@ -11,7 +11,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-lazy from scipy import linalg, sparse
+lazy from scipy import sparse
 
 from lmcli.arrays import Floats
 from lmcli.estimators.absorb import Effects
@@ -22,7 +22,7 @@ from lmcli.linalg.fit import Fit
 from lmcli.linalg.fixed_effects.equations import NormalEquations
 from lmcli.linalg.fixed_effects.projection import by_level
 from lmcli.linalg.indicators import CellLayout, Indicators
-from lmcli.linalg.triangle import Triangle
+from lmcli.linalg.triangle import Triangle, invert
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
 
@@ -95,7 +95,7 @@ class EffectsBesideCells(Effects):
         layout, dense, r = replace(net.layout, reduction=None), net.layout.dense_columns, net.triangle.r
         coded, loadings = np.setdiff1d(fit.kept, dense), np.zeros((layout.width, len(dense)))
         q, triangle = np.linalg.qr(r[:, coded])
-        loadings[coded] = linalg.solve_triangular(triangle, q.T @ r[:, dense])
+        loadings[coded] = invert(triangle) @ (q.T @ r[:, dense])
         lengths = net.centred_lengths.copy()
         lengths[dense] = effects.centred_lengths
         rounds = (*effects.rounds, _by_factor(layout, _through(layout.steps, loadings)))

@@ -49,6 +49,11 @@ class CellSums:
         return CellSums(self.gram + later.gram, self.sums + later.sums)
 
 
+def _divided(root: Floats, target: Floats, transposed: bool = False) -> Floats:
+    """root⁻¹ target. scipy's solve_triangular would first load all of numpy's subpackages, which takes 0.2 s."""
+    return np.asarray(linalg.lapack.dtrtrs(root, target, trans=int(transposed))[0]) if target.size else target
+
+
 def _lengths(totals: CellSums, layout: CellLayout) -> tuple[Floats, Floats]:
     """Of the columns of S, and a bound on what they were before centring."""
     lengths = np.sqrt(totals.gram.diagonal())
@@ -109,12 +114,12 @@ class CellFit:
         pivots, others = order[:rank] - 1, order[rank:] - 1
         root = np.triu(factor[:rank, :rank]) * scale[pivots]
         # Each other column as a combination of the pivots. Among indicators these are whole numbers, and so exact.
-        found = linalg.solve_triangular(root, factor[:rank, rank:] * scale[others])
+        found = _divided(root, factor[:rank, rank:] * scale[others])
         whole = np.abs(found - found.round()) * scale[pivots, None] <= _DEPENDENCE_NOISE * scale[others]
         found = np.where(whole, found.round(), found)
 
         effects, probe = np.zeros(totals.sums.shape), np.zeros(len(scale))
-        effects[pivots] = linalg.cho_solve((root, False), totals.sums[pivots])
+        effects[pivots] = _divided(root, _divided(root, totals.sums[pivots], transposed=True))
         probe[others] = np.random.default_rng(0).uniform(1, 2, len(others)) / np.maximum(scale, 1e-4 * given)[others]
         probe[pivots] = -found @ probe[others]
         noise = _CODING_NOISE * given
@@ -162,7 +167,7 @@ def assemble(fit: CellFit, remainder: Remainder) -> Triangle | None:
     dense, shift = layout.dense_columns[int(layout.intercept) :], np.zeros(layout.width)
     ones = np.isin(np.arange(cells), layout.places[0][0]).astype(float)
     constant = fit.root @ (ones if layout.reduction is None else layout.reduction @ ones)[fit.pivots]
-    missed = linalg.solve_triangular(fit.root, remainder.sums[fit.pivots], trans="T")
+    missed = _divided(fit.root, remainder.sums[fit.pivots], transposed=True)
     rows = np.zeros((rank + len(remainder.triangle.r), layout.width), order="F")
     rows[:rank] = fit.root @ reduce(lambda coding, step: step @ coding, layout.steps)[fit.pivots]
     rows[:rank, dense] = fit.root @ fit.effects[fit.pivots] + missed
