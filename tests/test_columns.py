@@ -105,6 +105,10 @@ def test_the_formula_can_be_typed_as_it_is_shown(lmfit, path):
     assert lmfit.json(path, formula)["fit"]["df_residual"] > 0
 
 
+def test_a_formula_that_lacks_its_tilde_is_not_taken_for_a_file(lmfit, mtcars):
+    assert '"y ~ x + z"' in lmfit.error(mtcars, "mpg = wt")
+
+
 def test_names_are_shown_as_text(lmfit):
     path = write("d.csv", {"\x1b[31m<b>": ["\x1b[2J", "b"], "y": [1, 2]})
     assert "\x1b" not in lmfit.out(path) and "<b>" not in lmfit.out(path, "--format", "html")

@@ -141,6 +141,7 @@ def test_strings_may_be_dates_or_amounts_but_digits_are_codes(lmfit):
     data = {"y": Y, "day": days, "cut": [None if x is None else f"{x}.5%" for x in SMALL], "zip": ["01", "02"] * 12}
     path = save("d.parquet", data)
     assert_close(lmfit.json(path, "y ~ day + cut"), lmfit.json(write("d.csv", data), "y ~ day + cut"))
+    assert lmfit.json(path, save("e.parquet", data), "y ~ day + cut")["rows"]["read"] == 48
     assert "stored as text" in lmfit.error(path, "y ~ zip")
 
 

@@ -1,6 +1,7 @@
 """From the words on the command line to a call of the library, and from its result to messages and a status."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,6 +37,9 @@ def data(words: Sequence[str]) -> list[str]:
 
 def data_alone(words: Sequence[str]) -> list[str]:
     _refuse(any(map(is_formula, words)), "This command takes no formula.")
+    for word in words[1:]:
+        if not os.path.exists(word) and not re.search(r"\.\w+$|[/\\]|^-$", word):
+            raise click.UsageError(f'There is no file {word}. A formula has a ~ and goes in quotes: "y ~ x + z".')
     return data(words)
 
 

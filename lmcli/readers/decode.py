@@ -48,6 +48,8 @@ class Decoder:
     # Whether the first rows had blank or `NA` numbers.
     gaps_seen: bool = False
     totals: Verdicts = field(default_factory=Verdicts)
+    # The size of all the files together, which says how widely to look for the labels of totals.
+    input_bytes: int = 0
 
     @cached_property
     def _missing_numbers(self) -> Floats:

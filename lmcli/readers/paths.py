@@ -127,9 +127,9 @@ def expand(given: Sequence[str | ArrowStream]) -> tuple[list[tuple[str | ArrowSt
         if not isinstance(each, str):
             files.append((each, {}))
             continue
-        data, others = _in_folder(each) if each != "-" and os.path.isdir(each) else (None, [])
+        data, others = _in_folder(each) if each != "-" and os.path.isdir(each) else ([], [])
         passed_over += map(str, others)
-        for file in map(str, data or [each]):
+        for file in list(map(str, data)) or [each]:
             if (real := os.path.realpath(file)) in seen:
                 raise LmfitError(f"{file} is given twice, so its rows would count twice. Give it once.", "given_twice")
             seen.add(real)

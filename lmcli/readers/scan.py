@@ -55,7 +55,8 @@ class Scan:
         # With a saved model, rows are written out during the first pass.
         keep, fitting = source.reading.totals == "keep", not any(need.kind for need in needs.values())
         totals = Verdicts(lenient=keep, defers_last_row=fitting and not keep and len(source.origins) == 1)
-        scan = cls(source, Decoder(needs, na=source.reading.na, totals=totals), {}, where)
+        size = sum(origin.size or 0 for origin in source.origins)
+        scan = cls(source, Decoder(needs, na=source.reading.na, totals=totals, input_bytes=size), {}, where)
         while True:
             try:
                 return scan._guessed()
@@ -69,6 +70,7 @@ class Scan:
             positions, self.decoder
         )
         stored = {name: first.kind(name, position) for name, position in positions.items()}
+        stored |= dict.fromkeys(samples)
         stored |= {name: source.later_kind(name) for name in positions if not (stored[name] or name in samples)}
         usual = Formats.allowed(source.reading, first.continental, {})
         formats = {}
@@ -220,6 +222,9 @@ class Scan:
     def _match_kinds(self, file: Reader, file_name: str, positions: dict[str, int]) -> None:
         for name, expected in self.kinds.items():
             if name in positions and (kind := file.kind(name, positions[name])) not in (None, expected):
+                # Strings may be dates or amounts.
+                if kind == "text" and file.first_cells({name: positions[name]}, self.decoder):
+                    continue
                 raise ColumnError(
                     f"Column {name} has the type {kind} in {file_name}, but {expected} in other parts. "
                     "Save the parts with one type.",

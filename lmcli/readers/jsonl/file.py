@@ -185,7 +185,7 @@ class JsonFile:
             for name, path in paths.items()
         }
         texts = {position: path for position, (path, type) in enumerate(self._types.items()) if type == pa.string()}
-        searched = decoder.totals.searched(texts, positions.values(), self._origin.size)
+        searched = decoder.totals.searched(texts, positions.values(), decoder.input_bytes or self._origin.size)
         label_paths = {position: texts[position] for position in searched}
         expected |= dict.fromkeys(label_paths.values(), pa.string())
         types = self._all_types if every_column else {}

@@ -188,7 +188,7 @@ class TypedFile:
             what = f"periods of the frequency {column.frequency}" if column.frequency else f"the type {column.type}"
             message = f"Column {name} of {self.name} has {what}, which a model cannot use."
             raise ColumnError(message, "unusable_type", name)
-        return None if self.is_blank(position) or self._formatted_cells(position) else column.kind
+        return None if self.is_blank(position) else column.kind
 
     def first_cells(self, positions: dict[str, int], decoder: Decoder) -> dict[str, Arrow]:
         found = {name: self._formatted_cells(position) for name, position in positions.items()}
@@ -208,7 +208,7 @@ class TypedFile:
     def _label_positions(self, used: set[int], decoder: Decoder) -> list[int]:
         # Parquet reads columns by name.
         distinct = [at for at, name in enumerate(self.header.names) if len(self.header.matches(name)) == 1]
-        searched = decoder.totals.searched(distinct, used, self._size)
+        searched = decoder.totals.searched(distinct, used, decoder.input_bytes or self._size)
         return [at for at in searched if is_text(self.stored(at).type if at in used else self.field(at).type)]
 
     def layout(self, positions: dict[str, int], decoder: Decoder, every_column: bool) -> tuple[list[int], TablePart]:
