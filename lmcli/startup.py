@@ -6,7 +6,9 @@ import sys
 
 # Packages whose imports wait until a name is used (PEP 810). One run needs little of what they import.
 # Others, such as numpy and matplotlib, import some modules for their side effects, and so are left alone.
-_DEFERRING = {"lmcli", "scipy", "patsy", "pyarrow", "click", "rich", "dataclasses", "inspect", "logging", "pathlib"}
+_DEFERRING = {"lmcli", "scipy", "patsy", "pyarrow", "click", "rich"}
+# The filter also overrules the `lazy` imports that the standard library has itself.
+_DEFERRING |= {"concurrent", "contextlib", "dataclasses", "inspect", "logging", "pathlib", "tokenize", "traceback"}
 # This one makes its functions by looking through the names that it has imported.
 _EAGER = "pyarrow.compute"
 # From glibc's malloc.h.

@@ -12,12 +12,15 @@ from lmcli.engine.runner import Progress, Runner
 from lmcli.errors import LmfitError
 from lmcli.estimators.choice import estimates
 from lmcli.estimators.estimate import Estimate
+from lmcli.linalg import distributions
 from lmcli.options import Input, Specification
 from lmcli.readers.scan import Reread, Scan
 from lmcli.readers.source import Source
 from lmcli.render.destination import refuse_overwriting
 from lmcli.render.screen import progress_bar
 from lmcli.sample.plan import Plan, wanted_names
+
+_LARGE_BYTES = 32 << 20
 
 
 class Session(NamedTuple):
@@ -54,6 +57,9 @@ def with_plan[T](
         if given.scheduler and (plan.by or any(formula.absorbed for formula in plan.formulas)):
             message = "--by and absorbed effects gather rows on one machine, so they cannot use --scheduler."
             raise LmfitError(message, "scheduler")
+        if not given.scheduler and sum(origin.size or 0 for origin in session.source.origins) > _LARGE_BYTES:
+            # Now it shares the cores with the pass. After the pass, all but one would wait for it.
+            session.workers.executor.submit(distributions.load)
         keep = (keep or specification.errors.robust) and not plan.by
         return session.run(
             plan.scan(session.source), lambda runner: work(*plan.started(runner.keeping() if keep else runner))

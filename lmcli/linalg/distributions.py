@@ -1,11 +1,16 @@
 """Tail areas and critical values. scipy.special loads on first use, in a quarter of the time of scipy.stats."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import scipy
 
 from lmcli.arrays import Floats, Integers
+
+
+def load() -> None:
+    import_module("scipy.special")
 
 
 def t_p_value(statistic: Floats, df: int | Integers) -> Floats:
