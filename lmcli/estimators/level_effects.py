@@ -23,6 +23,7 @@ from lmcli.readers.frame import JOINER, Arrow, Labels
 from lmcli.sample.absorbed import slope_values
 from lmcli.sample.rows import Rows
 
+_UNSEEN = "which the model has not seen, or dropped as a singleton."
 _REMEDY = "To go on without such rows, use --unseen missing."
 
 
@@ -141,7 +142,7 @@ class LevelEffects:
             label, new = term_label(own.term.factors), codes < 0
             if new.any() and not skip_unseen:
                 level = own.described(rows, int(new.argmax()))
-                raise refuse(new, f"{label} has the level {level} in {ROW}, which the model has not seen.")
+                raise refuse(new, f"{label} has the level {level} in {ROW}, {_UNSEEN}")
             unseen[label] = int(np.count_nonzero(new))
             keep &= ~new
             moved += own.at(own.move, rows, codes)

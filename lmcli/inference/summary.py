@@ -17,7 +17,7 @@ lazy from lmcli.linalg.stacked_fit import StackedFit
 # A column with this variance inflation is within one part in 10,000 of a combination of the others.
 NEAR_SINGULAR = 1e8
 _FEW_DIGITS = 8
-_LARGE_TRIANGLE = 300
+_LARGE_TRIANGLE = 700
 
 
 def estimate_columns(estimates: Floats, errors: Floats, df: int | Integers, level: float) -> dict[str, Floats]:
