@@ -60,9 +60,10 @@ def test_a_stack_gives_what_each_group_gives_alone(lmfit, alone, arguments):
     assert [list(model) for model in together["models"]] == [list(model) for model in expected["models"]]
 
 
-def test_a_stack_predicts_what_each_group_predicts_alone(lmfit, alone):
+@pytest.mark.parametrize(("year", "se"), [("year", "classical"), ("year", "hc1"), ("I(year + 1e6)", "hc1")])
+def test_a_stack_predicts_what_each_group_predicts_alone(lmfit, alone, year, se):
     def predictions():
-        fit = lmcli.fit(write("d.csv", stores()), "y ~ x + year", by="store", se="hc1")
+        fit = lmcli.fit(write("d.csv", stores()), f"y ~ x + {year}", by="store", se=se)
         return fit.predict(write("new.csv", stores(seed=1)), interval="prediction", unseen="missing").to_pydict()
 
     together = predictions()

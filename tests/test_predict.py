@@ -139,7 +139,7 @@ def test_dates(lmfit):
 
 def test_a_terminal_gets_a_table_and_a_pipe_gets_csv(lmfit, monkeypatch):
     asked = ("predict", write("d.csv", "y,x\n1,0\n3,1\n5,2\n"), "y ~ x", "--at", "x = 1.5")
-    assert lmfit.out(*asked) == "x,predicted\n1.5,4.0\n"
+    assert lmfit.out(*asked) == "x,predicted\n1.5,4\n"
     lmfit.out(*asked, "-o", "out.parquet")
     assert pq.read_table("out.parquet").to_pydict() == {"x": [1.5], "predicted": [4.0]}
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)

@@ -23,6 +23,7 @@ from lmcli.formula.encode import Encoder
 from lmcli.formula.terms import Formula
 from lmcli.formula.values import Factor
 from lmcli.inference.stacked_summary import KINDS, StackedSummary
+from lmcli.linalg.compensated import Pair
 from lmcli.linalg.stacked_fit import StackedFit
 from lmcli.readers.frame import Column
 from lmcli.reports import Record, note_records
@@ -84,7 +85,11 @@ def _alike(rows: Rows) -> Iterator[Rows]:
 
 
 def _solution(summary: StackedSummary, group: int) -> Coefficients:
-    return Coefficients.of(summary.fit.one(group), summary.covariance(group))
+    fit, covariance = summary.fit, summary.covariance(group)
+    if fit.cancels[group]:
+        return Coefficients.of(fit.one(group), covariance)
+    matrix, none = Pair(summary.solutions[group]), np.zeros((fit.rank, 0))
+    return Coefficients(matrix, none, none, covariance.sigma, covariance.df, covariance.type, int(fit.rows[group]))
 
 
 def _predictors(template: Predictor, summary: StackedSummary, rows: Rows) -> list[Predictor]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -52,6 +53,13 @@ class StackedSummary:
     def covariance(self, group: int) -> Covariance:
         meat = None if self.meats is None else self.meats[group]
         return Covariance(self.kind, int(self.fit.df_residual[group]), float(self.fit.sigma[group]), meat)
+
+    @cached_property
+    def solutions(self) -> Floats:
+        """For each group and coefficient: a root of their covariance, then the estimate."""
+        fit = self.fit
+        roots = fit.inverse if self.meats is None else fit.inverse @ np.linalg.cholesky(self.meats)
+        return np.dstack([fit.sigma[:, None, None] * roots, fit.coefficients]) + 0.0
 
     def coefficients(self, names: Sequence[str], level: float) -> Columns:
         fit = self.fit

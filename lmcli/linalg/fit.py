@@ -15,7 +15,7 @@ from lmcli.linalg.triangle import Triangle, norms
 
 EPSILON = float(np.finfo(float).eps)
 # Row-wise products that cancel more than this are formed in extra precision.
-_TOLERABLE_CANCELLATION = 1e5
+TOLERABLE_CANCELLATION = 1e5
 NEGLIGIBLE_SHARE = 1e-9
 # A column is far from zero if it is this many times as long as it is when shifted.
 _FAR = 64
@@ -102,7 +102,7 @@ class Fit:
         """Whether a row times `transform` loses too many digits in plain doubles."""
         terms = self.lengths @ np.abs(self.transform.high)
         sizes = np.append(np.ones(self.rank), self.residual_norm)
-        return bool((terms > _TOLERABLE_CANCELLATION * sizes).any())
+        return bool((terms > TOLERABLE_CANCELLATION * sizes).any())
 
     def functions(self, rows: Floats) -> tuple[Floats, Floats]:
         """Linear functions of the coefficients: their estimates, and their loadings on the effects."""

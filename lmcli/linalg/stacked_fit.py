@@ -11,7 +11,7 @@ import numpy as np
 
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.linalg.block import Block
-from lmcli.linalg.fit import Fit, expected_error, solve
+from lmcli.linalg.fit import TOLERABLE_CANCELLATION, Fit, expected_error, solve
 from lmcli.linalg.refine import ACCEPTABLE_ERROR
 from lmcli.linalg.stacked import Slabs
 from lmcli.linalg.triangle import Triangle
@@ -135,6 +135,13 @@ class StackedFit:
     @cached_property
     def unit_errors(self) -> Floats:
         return _lengths(self.inverse, axis=2)
+
+    @cached_property
+    def cancels(self) -> Mask:
+        terms = np.vecmat(self.lengths, np.abs(self._transform))
+        terms[:, -1] /= self.residual_norm
+        cancels: Mask = (terms > TOLERABLE_CANCELLATION).any(axis=1)
+        return cancels
 
     @property
     def ordinary(self) -> Mask:

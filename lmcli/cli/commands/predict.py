@@ -1,5 +1,6 @@
 """lmfit predict"""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -54,7 +55,8 @@ def predict(arguments: tuple[str, ...], **values: Any) -> int:
       lmfit predict model.json --at "wt = 3, hp = 150"
       lmfit predict standards.csv "area ~ conc" --weights "1/conc^2" --inverse 5200
     """
-    if any(map(calling.is_formula, arguments)):
+    # The shell turns the ~ of an unquoted formula into the home folder.
+    if any(map(calling.is_formula, arguments)) or os.path.expanduser("~") in arguments:
         return calling.call(lmcli.predict, calling.data_and_formulas(arguments), values)
     if not arguments:
         raise click.UsageError('Give a saved model, or a data file and a formula such as "y ~ x".')
