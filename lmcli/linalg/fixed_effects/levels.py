@@ -93,8 +93,10 @@ def connected(first: Integers, second: Integers) -> Connected:
     anchors = one_value_each(first, second)
     # If a few rows connect everything, all of them do. A fixed stride could meet just one period of a balanced panel.
     few = _SAMPLED_ROWS_PER_LEVEL * sizes[1]
-    samples = [(np.arange(few) * _GOLDEN_RATIO % 1 * len(second)).astype(np.intp)] if 2 * few < len(second) else []
-    for rows in (*samples, slice(None)):
+    samples: list[Integers | slice] = [slice(None)]
+    if 2 * few < len(second):
+        samples.insert(0, (np.arange(few) * _GOLDEN_RATIO % 1 * len(second)).astype(np.intp))
+    for rows in samples:
         groups = _components(anchors[first[rows]], second[rows], sizes[1])
         if not groups.any():
             break

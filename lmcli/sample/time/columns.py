@@ -19,7 +19,7 @@ def time_columns(scan: Scan) -> tuple[str, ...]:
 
 def all_time_columns(source: Source) -> tuple[str, ...]:
     """Also those that no formula names. They are judged by their first cells."""
-    needs = {}
+    needs: dict[str, Need] = {}
     for position, name in enumerate(source.header.names):
         # A name that is repeated, or a column of a type that no model can use, is passed over.
         with suppress(LmfitError):

@@ -114,7 +114,7 @@ class _Sortedness:
         steps = np.diff(periods, prepend=period)
         self.rising &= bool(steps.min() >= 0)
         self.falling &= bool(steps.max() <= 0)
-        self.last_period = max(self.last_period, periods.max())
+        self.last_period = max(self.last_period, float(periods.max()))
         self._previous = periods[-1], str(units.names[units.codes[-1]]) if units else ""
         if not (units and self.by_unit):
             return None

@@ -41,7 +41,7 @@ def _steps(pieces: Sequence[Timed[Floats]]) -> tuple[Floats, Timed[Floats]]:
     """The differences within each unit, and each unit's last row."""
     periods, values = np.concatenate([p.periods for p in pieces]), np.concatenate([p.content for p in pieces])
     index = GroupIndex.of(units) if (units := [piece.units for piece in pieces if piece.units]) else None
-    whole = Timed(periods, periods, index and Labels(index.codes, index.names), values)
+    whole = Timed(periods, periods, Labels(index.codes, index.names) if index else None, values)
     whole = whole.take(np.argsort(time_keys([whole], 0), kind="stable"))
     same = np.diff(whole.units.codes) == 0 if whole.units else np.ones(len(whole) - 1, dtype=bool)
     return np.diff(whole.content)[same], whole.take(np.flatnonzero(np.append(~same, True)))

@@ -137,7 +137,7 @@ def find_step(notation: Notation, distinct: Floats) -> Step:
         return Step(notation, "distinct")
     as_dates: tuple[Notation, ...] = (notation,) if notation == "date" else ()
     if notation == "number":
-        as_dates = ("yyyymmdd", "yyyymm", "yyyyq", *(["year_fraction"] if (distinct % 1).any() else []))
+        as_dates = ("year_fraction",) if (distinct % 1).any() else ("yyyymmdd", "yyyymm", "yyyyq")
     for candidate in as_dates:
         days = _days(candidate, distinct)
         if not np.isnan(days).any() and (candidate == "date" or np.diff(days).all()):

@@ -9,7 +9,7 @@ every position is 0, and the same code gathers all rows into one window.
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,11 @@ lazy from lmcli.linalg.scores import Scores
 # A table with a slot for every unit and period is much quicker than searching, unless it is nearly empty.
 _SLOTS_PER_ROW = 8
 
+type Content = Frame | Floats | Scores
+
 
 @dataclass(frozen=True, eq=False)
-class Timed[P: (Frame, Floats, Scores)]:
+class Timed[P: Content]:
     """Rows with their places in time. Without a panel there are no `units`."""
 
     periods: Floats
@@ -36,11 +38,11 @@ class Timed[P: (Frame, Floats, Scores)]:
         return len(self.periods)
 
     def take(self, rows: Integers | slice) -> Timed[P]:
-        content = self.content.take(rows) if isinstance(self.content, Frame) else self.content[rows]
+        content: Any = self.content.take(rows) if isinstance(self.content, Frame) else self.content[rows]
         return Timed(self.periods[rows], self.positions[rows], self.units and self.units.take(rows), content)
 
 
-class Window[P: (Frame, Floats, Scores)](NamedTuple):
+class Window[P: Content](NamedTuple):
     """Some pieces, with the rows before and after them that theirs can pair with. No piece is empty."""
 
     before: list[Timed[P]]
@@ -48,12 +50,12 @@ class Window[P: (Frame, Floats, Scores)](NamedTuple):
     after: list[Timed[P]]
 
 
-def _between[P: (Frame, Floats, Scores)](pieces: Iterable[Timed[P]], low: float, high: float) -> list[Timed[P]]:
+def _between[P: Content](pieces: Iterable[Timed[P]], low: float, high: float) -> list[Timed[P]]:
     spans = ((p, p.positions.searchsorted(low), p.positions.searchsorted(high, "right")) for p in pieces)
     return [piece.take(slice(start, stop)) for piece, start, stop in spans if stop > start]
 
 
-def windows[P: (Frame, Floats, Scores)](pieces: Iterable[Timed[P]], reach: int) -> Iterator[Window[P]]:
+def windows[P: Content](pieces: Iterable[Timed[P]], reach: int) -> Iterator[Window[P]]:
     """Each piece is among the `own` of just one window."""
     before: list[Timed[P]] = []
     own: list[Timed[P]] = []
@@ -67,10 +69,10 @@ def windows[P: (Frame, Floats, Scores)](pieces: Iterable[Timed[P]], reach: int) 
             yield Window(before, own, _between(waiting, -np.inf, own[-1].positions[-1] + reach))
             before, own = _between(before + own, waiting[0].positions[0] - reach, np.inf), []
     if waiting:
-        yield Window(before, [*own, *waiting], [])
+        yield Window(before, own + list(waiting), [])
 
 
-def time_keys[P: (Frame, Floats, Scores)](pieces: Sequence[Timed[P]], reach: int) -> Integers:
+def time_keys[P: Content](pieces: Sequence[Timed[P]], reach: int) -> Integers:
     """A number for each row that goes up by 1 a period, and leaves `reach` numbers free before each unit."""
     first, last = min(piece.periods.min() for piece in pieces), max(piece.periods.max() for piece in pieces)
     keys = np.concatenate([(piece.periods + (reach - first)).astype(np.int64) for piece in pieces])
@@ -91,7 +93,7 @@ class RowFinder:
         if slots <= _SLOTS_PER_ROW * len(keys):
             self._rows: Integers = np.full(slots, len(keys), np.min_scalar_type(len(keys)))
             self._rows[keys] = np.arange(len(keys), dtype=self._rows.dtype)
-            self.has_repeats = np.count_nonzero(self._rows < len(keys)) < len(keys)
+            self.has_repeats = int(np.count_nonzero(self._rows < len(keys))) < len(keys)
         else:
             self._rows = np.argsort(keys)
             self._sorted = keys[self._rows]
