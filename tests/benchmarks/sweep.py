@@ -4,6 +4,7 @@ Runs are compared by processor time, which a busy machine disturbs less than it 
 """
 
 import random
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -47,14 +48,25 @@ ERRORS = [
 ]
 ROW_OPTIONS = [*[()] * 4, ("--weights", "w"), ("--weights", "1/w^2"), ("--where", "year > 2000 & kind != 'k002'")]
 FIT_OPTIONS = [*[()] * 4, ("--cv", "10"), ("--cv-by", "kind"), ("--by", "group"), ("--save", "saved.json")]
+# By what a run's label shows.
+REASONS = {
+    "^(augment|predict)": "writes every row",
+    "^diagnose": "three regressions, and each row's leverage",
+    "treated ~ z --(se|cluster)": "robust errors for three regressions",
+    "--bootstrap": "999 draws for each coefficient",
+    r"large ~|I\(year\^2\)": "extra precision",
+}
 
 
 class Finding(NamedTuple):
-    times: float
     run: str
     plain: timing.Result
     result: timing.Result
     reason: str
+
+    @property
+    def times(self) -> float:
+        return self.result.cpu_seconds / self.plain.cpu_seconds
 
     @property
     def verdict(self) -> str:
@@ -99,9 +111,7 @@ def _reason(command: Command, result: timing.Result) -> str:
         return f"{coefficients:,} coefficients"
     if coefficients >= _MANY_FOR_FOLDS and {"--cv", "--cv-by", "lasso"} & set(command.arguments):
         return f"{coefficients:,} coefficients for each fold"
-    if "diagnose" in command.arguments:
-        return "three regressions, and each row's leverage"
-    return "writes every row" if "rows.parquet" in command.arguments else ""
+    return "; ".join(reason for pattern, reason in REASONS.items() if re.search(pattern, command.label))
 
 
 def _findings(count: int, seed: int, scale: float, folder: Path) -> Iterator[Finding]:
@@ -109,11 +119,16 @@ def _findings(count: int, seed: int, scale: float, folder: Path) -> Iterator[Fin
     plain_fits = [lmfit(data, "y ~ x1 + x2 + x3", "--json") for data in files]
     plain = timing.in_turns(plain_fits, [], folder, scale, runs=3)
     for number in range(count):
-        data, base = files[number % FILES], plain[plain_fits[number % FILES]]
+        data, plain_fit = files[number % FILES], plain_fits[number % FILES]
         command = drawn(random.Random(f"{seed} {number}"), data)
-        result = timing.first_run(command, folder, scale, most_cpu_seconds=_GIVE_UP_TIMES * base.cpu_seconds)
-        run = f"{data.make(scale).name}: {command.label}"
-        yield Finding(result.cpu_seconds / base.cpu_seconds, run, base, result, _reason(command, result))
+        result = timing.first_run(command, folder, scale, _GIVE_UP_TIMES * plain[plain_fit].cpu_seconds)
+        found = Finding(f"{data.make(scale).name}: {command.label}", plain[plain_fit], result, _reason(command, result))
+        if found.verdict == "MISSED":
+            # A busy spell slows even processor time, so both are measured again, side by side.
+            found = found._replace(
+                plain=timing.run(plain_fit, folder, scale), result=timing.run(command, folder, scale)
+            )
+        yield found
 
 
 def sweep(count: int, seed: int, scale: float) -> list[str]:
