@@ -1,5 +1,6 @@
 """The manual's examples run as shown, and it leaves nothing out."""
 
+import ast
 import os
 import re
 import shutil
@@ -55,6 +56,20 @@ def test_every_key_function_and_note_code_is_documented():
     keys = reports.COEFFICIENT_KEYS + reports.FIT_KEYS + reports.DIAGNOSTIC_KEYS + reports.SCORE_KEYS
     functions = [name for name in FUNCTIONS if not name.startswith("np.")]
     assert [name for name in [*codes, *keys, *functions] if not re.search(f"`{re.escape(name)}[`(]", MANUAL)] == []
+
+
+def error_codes():
+    """The second argument of each call that makes an error."""
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "lmcli").rglob("*.py"))
+    calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call) and len(node.args) > 1]
+    making = [call for call in calls if re.search(r"([eE]rror|Unfittable|Unknown\w+|_complain)$", ast.unparse(call.func))]
+    return {call.args[1].value for call in making if isinstance(call.args[1], ast.Constant)}
+
+
+def test_every_error_code_is_documented():
+    page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert "unknown_column" in error_codes()
+    assert [code for code in sorted(error_codes()) if f"`{code}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
