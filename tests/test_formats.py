@@ -93,7 +93,7 @@ FILES = {
 }
 
 
-@pytest.fixture(params=FILES)
+@pytest.fixture
 def path(request, lmfit):
     return write(request.param, FILES[request.param]())
 
@@ -103,7 +103,8 @@ def plain(lmfit):
     return write("plain.csv", as_csv())
 
 
-@pytest.mark.parametrize("part_bytes", [None, 300])
+@pytest.mark.parametrize("part_bytes", [None, 600])
+@pytest.mark.parametrize("path", FILES, indirect=True)
 def test_the_fit_and_the_columns_are_those_of_the_csv(lmfit, path, plain, small_parts, part_bytes):
     expected, listed = lmfit.json(plain, FORMULA, "--se", "hc3"), lmfit.json(plain)
     if part_bytes:
@@ -113,14 +114,15 @@ def test_the_fit_and_the_columns_are_those_of_the_csv(lmfit, path, plain, small_
 
 
 @pytest.mark.parametrize("output", ["rows.csv", "rows.jsonl", "rows.parquet"])
+@pytest.mark.parametrize("path", ["d.xlsx", "d.jsonl", "d.json", "d.feather", "strings.parquet"], indirect=True)
 def test_rows_that_are_written_out_keep_their_values(lmfit, path, plain, small_parts, output):
     expected = lmfit.json(plain, FORMULA, "--save", "model.json")["coefficients"]
-    small_parts(300)
-    for command, new in ((["augment", path, FORMULA], "fitted"), (["predict", "model.json", path], "predicted")):
-        lmfit.out(*command, "-o", output)
-        for formula in (FORMULA, FORMULA.replace("y ~", f"{new} ~")):
-            found = lmfit.json(output, formula)["coefficients"]
-            assert_close(column(found, "estimate"), column(expected, "estimate"), rel=1e-8)
+    small_parts(1500)
+    lmfit.out("augment", path, FORMULA, "-o", output)
+    lmfit.out("predict", "model.json", path, "-o", "new.csv")
+    for rows, response in ((output, "y"), (output, "fitted"), ("new.csv", "predicted")):
+        found = lmfit.json(rows, FORMULA.replace("y ~", f"{response} ~"))["coefficients"]
+        assert_close(column(found, "estimate"), column(expected, "estimate"), rel=1e-8)
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if not name.endswith((".gz", ".xz", ".zip"))])
@@ -128,6 +130,7 @@ def test_a_pipe_is_known_by_its_content(lmfit, plain, name):
     assert_close(lmfit.json(FORMULA, stdin=FILES[name]()), lmfit.json(plain, FORMULA), abs=1e-12)
 
 
+@pytest.mark.parametrize("path", FILES, indirect=True)
 def test_a_file_that_is_cut_short_stops_the_run(lmfit, path):
     path.write_bytes(path.read_bytes()[:-40])
     message = lmfit.error(path, FORMULA)

@@ -1,5 +1,6 @@
 """Parquet files give what the same values give as CSV."""
 
+import base64
 import json
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -152,3 +153,16 @@ def test_rows_are_written_in_parts_of_bounded_decoded_size(lmfit, monkeypatch, s
     pq.write_table(pa.table({"y": Y, "x": SMALL, "notes": notes}), "d.parquet", store_schema=store_schema)
     rows = lmcli.augment("d.parquet", "y ~ x")
     assert rows["notes"].to_pylist() == notes.to_pylist() and max(map(len, rows.to_batches())) <= 4
+
+
+def test_a_schema_that_arrow_cannot_hold_does_not_spoil_the_file(lmfit):
+    table = pa.table({"y": Y, "x": SMALL, "wide": pa.array(range(24), pa.int16())})
+    # polars notes an Int128 column in Arrow's copy of the schema, as an integer of 128 bits.
+    schema = table.schema.serialize().to_pybytes()
+    assert schema.count(width := b"\x01\x10\0\0\0") == 1
+    with pq.ParquetWriter("d.parquet", table.schema, store_schema=False) as writer:
+        writer.write(table)
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.replace(width, b"\x01\x80\0\0\0"))})
+    found = lmfit.json("d.parquet", "y ~ x")
+    assert_close(found["coefficients"], lmfit.json(write("d.csv", {"y": Y, "x": SMALL}), "y ~ x")["coefficients"])
+    assert "schema_ignored" in note_codes(found)

@@ -41,15 +41,16 @@ def _open(location: Location, **options: Any) -> Any:
     )
 
 
-def _metadata(location: Location) -> tuple[Any, bool]:
+def _first_open(location: Location) -> tuple[Any, bool]:
     """Also whether Arrow's own copy of the schema had to be hidden. Arrow refuses one with polars' Int128 in it."""
     try:
-        return _open(location).metadata, False
+        return _open(location), False
     except pa.ArrowNotImplementedError:
         file = _file(location)
         file.seek(-8, os.SEEK_END)
         file.seek(-8 - int.from_bytes(file.read(4), "little"), os.SEEK_END)
-        return pq.read_metadata(pa.BufferReader(b"PAR1" + file.read().replace(b"ARROW:schema", b"ARROW:hidden"))), True
+        footer = b"PAR1" + file.read().replace(b"ARROW:schema", b"ARROW:hidden")
+        return _open(location, metadata=pq.read_metadata(pa.BufferReader(footer))), True
 
 
 def _is_plain_text(type: Any) -> bool:
@@ -73,7 +74,9 @@ class RowGroups(Part):
     def _reader(self) -> tuple[Any, list[str] | None]:
         fields = [column.field for column in self.blank.stored]
         texts = [stored.name for stored in fields if _is_plain_text(stored.type)]
-        file = _open(self.location, metadata=self.metadata or _metadata(self.location)[0], read_dictionary=texts)
+        file = _open(
+            self.location, metadata=self.metadata or _first_open(self.location)[0].metadata, read_dictionary=texts
+        )
         return file, None if self.blank.every_column else [stored.name for stored in fields]
 
     def _holding(self, table: Arrow) -> TablePart:
@@ -107,8 +110,9 @@ class ParquetFile(TypedFile):
     def __init__(self, origin: Origin) -> None:
         self._location = origin.location
         with reading_as("Parquet", origin.name):
-            self._metadata, hidden = _metadata(self._location)
-            super().__init__(origin.name, _open(self._location, metadata=self._metadata).schema_arrow, origin.size)
+            file, hidden = _first_open(self._location)
+            self._metadata = file.metadata
+            super().__init__(origin.name, file.schema_arrow, origin.size)
         self._groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
         if hidden:
             message = (
