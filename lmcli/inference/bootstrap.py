@@ -51,7 +51,7 @@ class _Grams:
         dense = projected.with_residual(sigma)
         if projected.indicators is None:
             return cls(Labels.of_ids(index.names), Slabs.of(dense, index.codes).grams(), rank)
-        cells = projected.indicators.matrix(np.sqrt(projected.weights) if np.ndim(projected.weights) else None)
+        cells = projected.indicators.matrix(None if rows.weights is None else np.sqrt(rows.weights))
         both = sparse.hstack([cells, sparse.csr_array(dense)], format="csr")
         # Giving each cluster columns of its own makes all their Gram matrices one product.
         width = both.shape[1]
@@ -73,7 +73,7 @@ class _Grams:
             return self.grams
         both = np.pad(lift, (0, 1))
         both[-1, -1] = 1.0
-        return both.T @ self.grams @ both
+        return np.asarray(both.T @ self.grams @ both)
 
 
 def _refuse_size(count: int, rank: int) -> None:

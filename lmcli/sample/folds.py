@@ -61,7 +61,7 @@ def _period(rows: Rows) -> Floats:
 
 
 def _first_and_last(rows: Rows) -> tuple[float, float]:
-    return rows.periods.min(), rows.periods.max()
+    return float(rows.periods.min()), float(rows.periods.max())
 
 
 def _in_time(sample: Sample, time: Node, count: int) -> Folds:
@@ -80,6 +80,7 @@ def _by_cluster(sample: Sample, cell: tuple[Node, ...], count: int, seed: int) -
     """A hash of their names shuffles the clusters, and a fold is a range of hashes."""
     place_of = partial(_cluster_hashes, cell, seed)
     seen: Integers = np.zeros(0, np.uint64)
+    edges: Integers
     for found in sample.map(place_of, width=1):
         if len(seen := np.union1d(seen, found)) > _COUNTED_CLUSTERS:
             edges = np.arange(1, count, dtype=np.uint64) * np.uint64(2**64 // count)

@@ -53,6 +53,7 @@ REASONS = {
     "^(augment|predict)": "writes every row",
     "^diagnose": "three regressions, and each row's leverage",
     "treated ~ z --(se|cluster)": "robust errors for three regressions",
+    "--se hac": "a sum over the lags of every row's scores",
     "--bootstrap": "999 draws for each coefficient",
     r"large ~|I\(year\^2\)": "extra precision",
 }
