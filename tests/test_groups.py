@@ -92,3 +92,49 @@ def test_each_group_is_the_fit_of_its_own_rows(lmfit, small_parts, arguments):
     for model in models:
         own = expected[model["group"]["shift"]]
         assert_close(model, {key: own[key] for key in ("coefficients", "fit", "covariance", "absorbed")}, rel=1e-8)
+
+
+@pytest.fixture
+def months(tmp_path):
+    """Each day is there twice, once for each sign of `side`."""
+    random = np.random.default_rng(3)
+    days = np.repeat(np.arange("2023-01-01", "2024-01-01", dtype="datetime64[D]"), 2)
+    x, side = random.normal(size=len(days)).round(3), np.tile([-2, 11], 365)
+    columns = {"date": days.astype(str), "x": x, "y": (x + random.normal(size=len(days))).round(3), "side": side}
+    return write(tmp_path / "months.csv", columns)
+
+
+@pytest.mark.parametrize(
+    ("key", "formula", "groups", "last"),
+    [
+        ("quarter(date)", "y ~ x", ["Q1", "Q2", "Q3", "Q4"], 'quarter(date) == "Q4"'),
+        ("weekday(date)", "y ~ x", ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], 'weekday(date) == "Sun"'),
+        ("day(date)", "y ~ x", [str(day) for day in range(1, 32)], "day(date) == 31"),
+        ("x > 0", "y ~ x", ["FALSE", "TRUE"], "x > 0"),
+        ("factor(side)", "y ~ x", ["-2", "11"], "side == 11"),
+        ("cut(side, c(-5, 2, 20))", "y ~ x + lag(x)", ["(-5,2]", "(2,20]"], "side == 11"),
+    ],
+)
+def test_groups_of_an_expression(lmfit, months, either_path, key, formula, groups, last):
+    lagged = "lag" in formula
+    time = ["--time", "date"] * lagged
+    found = lmfit.json(months, formula, "--by", key, *time, "--save", "m.json")["models"]
+    assert [model["group"] for model in found] == [{key: group} for group in groups]
+    alone = lmfit.json(months, formula, "--where", last, *time, *["--panel", "side"] * lagged, "--save", "one.json")
+    assert_close(found[-1]["coefficients"], alone["coefficients"])
+    each, one = (lmcli.load(name).predict(months, where=last)["predicted"] for name in ("m.json", "one.json"))
+    assert_close(each.to_pylist(), one.to_pylist())
+
+
+def test_typed_rows_find_the_group_of_an_expression(lmfit, months):
+    by = "predict", months, "y ~ x", "--by", "month(date)", "--at"
+    assert "needs a value for date" in lmfit.error(*by, "x = 1")
+    found = lmcli.fit(months, "y ~ x", by="month(date)").predict(at='x = 1, date = "2025-03-09"')
+    alone = lmcli.fit(months, "y ~ x", where='month(date) == "Mar"').predict(at="x = 1")
+    assert_close(found["predicted"].to_pylist(), alone["predicted"].to_pylist())
+    assert "chooses the group" in lmfit.error("predict", months, "y ~ x", "--by", "x > 0", "--inverse", 1)
+
+
+@pytest.mark.parametrize("key", ["x > mean(x)", "cut(x, 3)", "lag(side)", "row_number() > 9"])
+def test_a_group_cannot_depend_on_other_rows(lmfit, months, key):
+    assert "depends on other rows" in lmfit.error(months, "y ~ x", "--by", key)

@@ -7,11 +7,13 @@ from lmcli.commands.fit_stacked import fitted_together
 from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError, Unfittable, counted
 from lmcli.estimators.choice import estimates
+from lmcli.formula.keys import key_name
 from lmcli.readers.frame import Frame
 from lmcli.reports import Note, note_records
 from lmcli.sample.groups import Batch, each_group
 from lmcli.sample.plan import Plan, selector_references
 from lmcli.sample.rows import Counts, Selector
+from lmcli.sample.text_columns import explaining_text
 
 
 def _counts(selector: Selector, frame: Frame) -> Counts:
@@ -36,14 +38,15 @@ def fitted_by_group(request: Request, runner: Runner, plan: Plan) -> list[Fitted
         ]
 
     used = {node.text for node, _ in selector_references(plan.selector)}
-    groups = each_group(runner, plan.by, used.__contains__, of_batch, partial(_one_group, request, plan))
+    with explaining_text(runner):
+        groups = each_group(runner, plan.by, used.__contains__, of_batch, partial(_one_group, request, plan))
     note = Note("no_group", f"Left out {counted(groups.unlabelled, 'row')} with no value for --by.")
     unlabelled = note_records([note] if groups.unlabelled else [])
-    found = []
+    found, names = [], list(map(key_name, plan.by))
     for key, models in groups.results.items():
         for model in models:
             model.record["notes"] += unlabelled
-            found.append(Fitted({"group": dict(zip(plan.by, key, strict=True))} | model.record, *model[1:]))
+            found.append(Fitted({"group": dict(zip(names, key, strict=True))} | model.record, *model[1:]))
     if not found:
         raise LmfitError("There are no usable rows in any group.", "no_rows")
     return found

@@ -15,7 +15,7 @@ from lmcli.commands.extend import in_row_order
 from lmcli.commands.prediction_columns import PredictionColumns, weights_needed
 from lmcli.errors import InvalidOption, LmfitError, RowError, listed
 from lmcli.estimators import new_rows
-from lmcli.estimators.group_predictors import GroupPredictors, Saved, by_of, first_of
+from lmcli.estimators.group_predictors import GroupPredictors, Saved, by_nodes, by_of, first_of
 from lmcli.estimators.new_rows import NewRows, Weights
 from lmcli.estimators.predictor import column_names
 from lmcli.estimators.response_scale import inverse_of
@@ -83,6 +83,11 @@ class Question:
         return new_rows.names_in(new_rows.references_of(first_of(self.model), self._selector))
 
     @cached_property
+    def by_columns(self) -> list[str]:
+        """A group's name does not give these their values, if it comes from an expression."""
+        return [name for name in column_names(by_nodes(self.model)) if name in first_of(self.model).inputs.kinds]
+
+    @cached_property
     def weights(self) -> Weights | None:
         if self.interval != "prediction" or first_of(self.model).lacks_errors:
             return None
@@ -106,7 +111,7 @@ class Question:
         kinds: dict[str, Kind] = dict.fromkeys(self._weight_columns, "number")
         kinds |= new_rows.saved_kinds(self.model)
         weights = column_names([first_of(self.model).inputs.weights])
-        usable = [*self.needed, *by_of(self.model), *self._weight_columns, *weights]
+        usable = [*self.needed, *self.by_columns, *self._weight_columns, *weights]
         return {name: kinds[name] for name in usable if name in kinds}
 
     @cached_property
@@ -115,7 +120,7 @@ class Question:
         given, by = [at.settings(text, self.kinds) for text in self.at] or [{}], by_of(self.model)
         if any(each.keys() != given[0].keys() for each in given):
             raise InvalidOption("Each --at must set the same columns.")
-        every_group = isinstance(self.model, GroupPredictors) and not given[0].keys() & set(by)
+        every_group = set(by) == set(self.by_columns) and not given[0].keys() & set(by)
         groups = list(self.model.predictors) if every_group and isinstance(self.model, GroupPredictors) else [()]
         if len(groups) * sum(math.prod(map(len, each.values())) for each in given) > at.MOST_ROWS:
             raise InvalidOption(f"The limit for --at is {at.MOST_ROWS:,} rows. Put more in a file.", "limit")
@@ -130,7 +135,7 @@ class Question:
 
     def refuse_incomplete(self, supplied: Sequence[str] = ()) -> None:
         known = {*self.cells, *supplied}
-        if lacking := [name for name in dict.fromkeys([*self.needed, *by_of(self.model)]) if name not in known]:
+        if lacking := [name for name in dict.fromkeys([*self.needed, *self.by_columns]) if name not in known]:
             example = ", ".join(f"{written_name(name)} = ..." for name in lacking[:3])
             raise InvalidOption(f"--at needs a value for {listed(lacking)} too, as in '{example}'.", "needs_value")
         if self.weights and (lacking := [name for name in self._weight_columns if name not in known]):

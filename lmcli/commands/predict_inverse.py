@@ -38,6 +38,8 @@ class Calibration:
             cause = f"has {listed(free)}. Set all but one with --at" if free else "has none that --at leaves free"
             raise InvalidOption(f"--inverse solves for one column, and this model {cause}.", "needs_value")
         (name,) = free
+        if name in self.question.by_columns:
+            raise InvalidOption(f"--inverse cannot solve for {name}, since it chooses the group of --by.")
         if name not in self._first.ranges:
             raise InvalidOption(f"--inverse solves for a number, and the model uses {name} as categories.")
         return name
@@ -58,7 +60,7 @@ class Calibration:
         """The one for each typed row, whose levels are checked as those of any new row are."""
         model, frame = self.question.model, self.question.frame
         if isinstance(model, GroupPredictors):
-            keys = [labels.texts().to_pylist() for by in model.by if (labels := frame.columns[by].labels)]
+            keys = [labels.texts().to_pylist() for labels in model.labels(frame)]
             found = [model.predictors.get(key, model.first) for key in zip(*keys, strict=True)]
         else:
             found = [model] * frame.size

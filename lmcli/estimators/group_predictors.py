@@ -17,6 +17,8 @@ import pyarrow.compute as pc
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.estimators.predictions import Cautions, Predictions, outside
 from lmcli.estimators.predictor import Predictor, unseen_level
+from lmcli.formula.keys import key_values, named_key
+from lmcli.formula.tree import Node
 from lmcli.linalg.compensated import Pair, arithmetic
 from lmcli.linalg.fit import NEGLIGIBLE_SHARE
 from lmcli.linalg.triangle import norms
@@ -127,13 +129,20 @@ class GroupPredictors:
     def _keys(self) -> pa.Array:
         return pa.array(list(map(JOINER.join, self.predictors)), pa.string())
 
+    @cached_property
+    def by_nodes(self) -> list[Node]:
+        return [named_key(name, self.first.inputs.kinds) for name in self.by]
+
+    def labels(self, frame: Frame) -> list[Labels]:
+        return [key_values(node, frame).labels for node in self.by_nodes]
+
     def prepare(self) -> None:
         """Work out once what every worker would otherwise work out for itself."""
         _ = self._families, self._keys
 
     def split(self, frame: Frame, skip_unseen: bool) -> tuple[Iterator[tuple[Family, Frame]], Cautions]:
         """Each family with its rows. The cautions count the rows that have none."""
-        columns = {name: labels for name in self.by if (labels := frame.columns[name].labels)}
+        columns = dict(zip(self.by, self.labels(frame), strict=True))
         keys = reduce(Labels.crossed, columns.values())
         groups = keys.lookup(codes_of(pc.index_in(keys.names.cast(pa.string()), self._keys)), -1)
         label, unseen = ":".join(self.by), (groups < 0) & (keys.codes >= 0)
@@ -161,6 +170,10 @@ type Saved = Predictor | GroupPredictors
 def first_of(model: Saved) -> Predictor:
     """All groups share the formula and the inputs of this one."""
     return model.first if isinstance(model, GroupPredictors) else model
+
+
+def by_nodes(model: Saved) -> list[Node]:
+    return model.by_nodes if isinstance(model, GroupPredictors) else []
 
 
 def by_of(model: Saved) -> tuple[str, ...]:

@@ -10,13 +10,14 @@ import numpy as np
 from lmcli.arrays import Floats
 from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError
-from lmcli.estimators.group_predictors import Family, GroupPredictors, Saved, by_of, first_of
+from lmcli.estimators.group_predictors import Family, GroupPredictors, Saved, by_nodes, first_of
 from lmcli.estimators.predictions import Cautions, Predictions
 from lmcli.estimators.predictor import Predictor, absorbed_factors, column_names
 from lmcli.formula.evaluate import Evaluator
+from lmcli.formula.keys import key_references
 from lmcli.formula.scope import NAMED_CONSTANTS, State
-from lmcli.formula.tree import Node, column
-from lmcli.readers.frame import Frame, Kind, Need
+from lmcli.formula.tree import Node
+from lmcli.readers.frame import Frame, Kind
 from lmcli.readers.scan import Scan
 from lmcli.readers.source import Source
 from lmcli.sample import text_columns
@@ -33,7 +34,7 @@ def selector_for(predictor: Predictor, with_response: bool = False, where: Node 
 def references_of(model: Saved, selector: Selector) -> list[Reference]:
     """The columns that new rows need. Those that the model knows are read as they were when it was fitted."""
     kinds, written = saved_kinds(model), first_of(model).inputs.written
-    found = [*selector_references(selector), *((column(name), Need(labels=True, key=True)) for name in by_of(model))]
+    found = [*selector_references(selector), *[*key_references(key) for key in by_nodes(model)]]
     return [
         (node, replace(need, kind=kinds.get(node.text), written=written.get(node.text)))
         for node, need in found
@@ -45,7 +46,7 @@ def saved_kinds(model: Saved) -> dict[str, Kind]:
     predictor = first_of(model)
     inputs = predictor.inputs
     selector = replace(selector_for(predictor, with_response=True), weights=inputs.weights, order=inputs.order)
-    names = {*(node.text for node, _ in selector_references(selector)), *by_of(model)}
+    names = {*(node.text for node, _ in selector_references(selector)), *column_names(by_nodes(model))}
     return {name: kind for name, kind in inputs.kinds.items() if name in names}
 
 

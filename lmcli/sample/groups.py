@@ -13,8 +13,9 @@ from lmcli.engine import partition
 from lmcli.engine.runner import Runner
 from lmcli.engine.spill import Spill, Spilled
 from lmcli.errors import LmfitError
+from lmcli.formula.keys import key_references, key_values
 from lmcli.formula.levels import Orders, Seen, stored_orders
-from lmcli.formula.tree import column
+from lmcli.formula.tree import Node
 from lmcli.readers.frame import JOINER, Column, Frame, Labels
 from lmcli.sample.group_index import GroupIndex
 
@@ -87,12 +88,14 @@ class _Split(NamedTuple):
     orders: list[Orders]
 
 
-def _split(by: Sequence[str], store: Spill, used: Callable[[str], bool], frame: Frame) -> _Split:
-    labels = [found for name in by if (found := frame.columns[name].labels)]
+def _split(by: Sequence[Node], store: Spill, used: Callable[[str], bool], frame: Frame) -> _Split:
+    factors = [key_values(node, frame) for node in by]
+    labels, own = [factor.labels for factor in factors], {name.text for node in by for name, _ in key_references(node)}
     keys = reduce(Labels.crossed, labels)
-    columns = {name: values for name, values in frame.columns.items() if name not in by or used(name)}
+    columns = {name: values for name, values in frame.columns.items() if name not in own or used(name)}
     rows = _KeyedFrame(keys, Frame(frame.size, columns, frame.start + frame.positions))
-    return _Split(partition.split(rows, store), int(np.count_nonzero(keys.codes < 0)), list(map(stored_orders, labels)))
+    orders = [frozenset([factor.stated]) if factor.stated else stored_orders(factor.labels) for factor in factors]
+    return _Split(partition.split(rows, store), int(np.count_nonzero(keys.codes < 0)), orders)
 
 
 class Grouped[T](NamedTuple):
@@ -103,12 +106,13 @@ class Grouped[T](NamedTuple):
 
 def each_group[T](
     runner: Runner,
-    by: Sequence[str],
+    by: Sequence[Node],
     used: Callable[[str], bool],
     of_batch: Callable[[Batch], list[T]],
     of_large_group: Callable[[Runner], T],
 ) -> Grouped[T]:
     """Groups that fit in memory come in batches, on the workers. `used` says whether a --by column is needed too."""
+    kinds = [key_values(node, runner.scan.empty_frame()).kind for node in by]
     splits = list(runner.map(partial(_split, by, Spill(_BUDGETS), used)))
     orders = [frozenset().union(*(split.orders[place] for split in splits)) for place in range(len(by))]
     unlabelled = sum(split.unlabelled for split in splits)
@@ -134,8 +138,8 @@ def each_group[T](
         if len(found) > MOST_GROUPS:
             raise _too_many()
     ranks = []
-    for place, name in enumerate(by):
-        order = Seen(frozenset(key[place] for key in found), orders[place]).order(column(name), runner.scan.kinds[name])
+    for place, node in enumerate(by):
+        order = Seen(frozenset(key[place] for key in found), orders[place]).order(node, kinds[place])
         ranks.append({label: rank for rank, label in enumerate(order)})
     ordered = sorted(found, key=lambda key: list(map(dict.__getitem__, ranks, key, strict=True)))
     return Grouped({key: found[key] for key in ordered}, unlabelled)

@@ -11,6 +11,7 @@ from lmcli.errors import InvalidOption, LmfitError, listed
 from lmcli.formula import terms
 from lmcli.formula.backticks import expression, refuse_unquoted_names
 from lmcli.formula.evaluate import needs_of, references
+from lmcli.formula.keys import key_name, key_references, row_key
 from lmcli.formula.lags import first_lag
 from lmcli.formula.parser import parse
 from lmcli.formula.scope import NAMED_CONSTANTS
@@ -45,9 +46,8 @@ def wanted_names(specification: Specification) -> list[str]:
     """The columns that the command names, by which a header is found. Faults of syntax show here, before any read."""
     names = _names(*[*terms.formula_references(text) for text in specification.formulas])
     names += _names(parse(specification.where)) if specification.where is not None else []
-    names += specification.by
     texts = specification.weights, specification.time, specification.panel, specification.cv_by
-    for text in (text for text in (*specification.errors.cluster, *texts) if text is not None):
+    for text in (text for text in (*specification.by, *specification.errors.cluster, *texts) if text is not None):
         names += text.split(":") if text in (*specification.errors.cluster, specification.panel) else [text]
         with suppress(LmfitError):
             names += _names(parse(text))
@@ -115,7 +115,7 @@ class Plan:
     formulas: tuple[Formula, ...]
     # What all formulas share. `selector` adds their variables.
     shared: Selector
-    by: tuple[str, ...]
+    by: tuple[Node, ...]
     own_rows: bool
     notes: tuple[Note, ...]
     # For cross-validation: the number of folds, or what names each row's fold.
@@ -124,7 +124,8 @@ class Plan:
 
     @classmethod
     def of(cls, specification: Specification, header: Header) -> Plan:
-        formulas, notes = zip(*(_expanded(t, specification.by, header) for t in specification.formulas), strict=True)
+        by = _distinct(row_key(column_or_expression(text, header), "--by") for text in specification.by)
+        formulas, notes = zip(*(_expanded(t, by, header) for t in specification.formulas), strict=True)
         for formula in formulas:
             if not (formula.terms or formula.instrumented or formula.intercept):
                 message = f"{formula.text} has nothing to fit. Add a term, or keep the intercept."
@@ -141,7 +142,7 @@ class Plan:
             weights=None if specification.weights is None else column_or_expression(specification.weights, header),
         )
         all_notes, seed = tuple([*found for found in notes]), specification.errors.seed
-        plan = cls(formulas, shared, specification.by, specification.own_rows, all_notes, folds, seed)
+        plan = cls(formulas, shared, by, specification.own_rows, all_notes, folds, seed)
         order = _time_order(specification, header, first_lag(plan.selector.expressions))
         return replace(plan, shared=replace(shared, order=order))
 
@@ -157,10 +158,7 @@ class Plan:
         return [replace(self, formulas=(formula,)) for formula in self.formulas] if self.own_rows else [self]
 
     def scan(self, source: Source) -> Scan:
-        found = [
-            *selector_references(self.selector),
-            *((column(name), Need(labels=True, key=True)) for name in self.by),
-        ]
+        found = [*selector_references(self.selector), *[*key_references(key) for key in self.by]]
         if self.shared.order and self.shared.order.watching:
             found += [(column(name), Need(values=True)) for name in all_time_columns(source)]
         mentioned = [*formula.mentioned for formula in self.formulas]
@@ -173,12 +171,12 @@ class Plan:
         return runner, replace(self, shared=shared, notes=(*self.notes, *(found.order.notes() if found.order else ())))
 
 
-def _expanded(text: str, by: Sequence[str], header: Header) -> tuple[Formula, list[Note]]:
+def _expanded(text: str, by: Sequence[Node], header: Header) -> tuple[Formula, list[Note]]:
     refuse_unquoted_names(text, header.names)
     response, right, *after_bar = terms.split(text)
     if not any(node.kind == "dot" for node in right.walk()):
         return terms.expand(text, ()), []
-    taken = {i for name in [*_names(response, *after_bar), *by] for i in header.matches(name)}
+    taken = {i for name in [*_names(response, *after_bar), *map(key_name, by)] for i in header.matches(name)}
     # A column keeps the name that the formula gives it, so that `. - size` also removes `Size`.
     typed = {i: name for name in _names(right) for i in header.matches(name)[:1]}
     # Unnamed columns at the end come from trailing separators.
@@ -215,11 +213,11 @@ def selector_references(selector: Selector) -> Iterator[Reference]:
     for node in filter(None, [*selector.variables, selector.where, selector.weights]):
         yield from references(node)
     for node in selector.groups:
-        yield from [(node, Need(labels=True, key=True))] if node.kind == "name" else references(node, as_factor=True)
+        yield from key_references(node)
     yield from selector.order.references() if selector.order else ()
 
 
-def started(runner: Runner, selector: Selector, by: Sequence[str] = ()) -> tuple[Runner, Selector]:
+def started(runner: Runner, selector: Selector, by: Sequence[Node] = ()) -> tuple[Runner, Selector]:
     """After the passes that number the rows, find their neighbours in time, and learn what --where needs."""
     nodes, order = selector.expressions, selector.order
     if any(inner.is_call("row_number") for node in nodes for inner in node.walk()):

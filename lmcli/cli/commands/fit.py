@@ -9,7 +9,7 @@ from lmcli.cli import calling, flags
 @flags.command(short_help="Coefficients and fit statistics (the default).")
 @flags.arguments("DATA... FORMULA...")
 @flags.rows
-@flags.row_option("--by", metavar="COLUMN", multiple=True, help="One fit for each group. Repeatable.")
+@flags.row_option("--by", metavar="EXPR", multiple=True, help="One fit for each group. Repeatable.")
 @flags.own_rows
 @flags.errors
 @flags.error_option("--bootstrap", type=int, metavar="N", help="Add wild cluster bootstrap p-values, from N draws.")

@@ -33,7 +33,7 @@ _predictions = partial(flags.option, "Predictions")
     "--weights", metavar="EXPR", once=True, help="Each row's weight, for prediction intervals and for a formula's fit."
 )
 @flags.unseen
-@flags.row_option("--by", metavar="COLUMN", multiple=True, help="With a formula, one fit for each group. Repeatable.")
+@flags.row_option("--by", metavar="EXPR", multiple=True, help="With a formula, one fit for each group. Repeatable.")
 @flags.time_order
 @flags.errors
 @flags.format_option(options.PREDICTION_FORMATS)

@@ -13,12 +13,13 @@ from typing import Any, get_args
 from lmcli.errors import LmfitError
 from lmcli.estimators.group_predictors import GroupPredictors, Saved, by_of, first_of
 from lmcli.estimators.new_rows import saved_kinds
-from lmcli.estimators.predictor import Inputs, Predictor
+from lmcli.estimators.predictor import Inputs, Predictor, column_names
 from lmcli.estimators.saved.coefficients import coefficients_record, read_coefficients
 from lmcli.estimators.saved.design import calls_of, design_record, read_design
 from lmcli.estimators.saved.values import Damage, Line, as_text, number, texts, typed
 from lmcli.formula.design import Design
 from lmcli.formula.evaluate import references
+from lmcli.formula.keys import named_key, row_key
 from lmcli.formula.parser import parse
 from lmcli.formula.scope import State
 from lmcli.formula.terms import Formula, expand
@@ -56,7 +57,7 @@ def _read_inputs(content: Record) -> Inputs:
     }
     if not all(map(is_remembered, written.values())):
         raise Damage("a column's format is not valid")
-    order = None if content["order"] is None else TimeOrder.from_record(content["order"])
+    order = None if content["order"] is None else TimeOrder.from_record(content["order"], kinds)
     return Inputs(kinds, texts(content["na"]), weights, written, order)
 
 
@@ -132,7 +133,8 @@ def _model(content: Record) -> Saved:
     if not (by := texts(content["by"])):
         return read(content)
     predictors = {texts(group["group"]): read(group) for group in typed(content["groups"], list)}
-    if {len(key) for key in predictors} != {len(set(by))} or not set(by) <= inputs.kinds.keys():
+    keys = [row_key(named_key(name, inputs.kinds), "--by") for name in by]
+    if {len(key) for key in predictors} != {len(set(by))} or not set(column_names(keys)) <= inputs.kinds.keys():
         raise Damage("its groups do not match its columns")
     return GroupPredictors(by, predictors)
 

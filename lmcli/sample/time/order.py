@@ -1,6 +1,6 @@
 """--time and --panel: what puts the rows in order, and how to read it from a frame."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import asdict, dataclass
 from functools import reduce
 from typing import Any
@@ -13,6 +13,7 @@ from lmcli.arrays import Floats
 from lmcli.errors import ROW, LmfitError, RowError, quoted
 from lmcli.formula.calendar import local_days
 from lmcli.formula.evaluate import Evaluator, function_of, references
+from lmcli.formula.keys import key_name, key_references, key_values, named_key, row_key
 from lmcli.formula.lags import first_lag
 from lmcli.formula.parser import parse
 from lmcli.formula.terms import term_label
@@ -64,16 +65,16 @@ class TimeOrder:
         """What a row must have, to have a place in time."""
         if PERIOD not in frame.columns or frame.columns[PERIOD].finite:
             return []
-        units = [(node, Evaluator(frame, {}).factor(node)) for node in (*self.series, *self.panel)]
+        units = [(node, key_values(node, frame)) for node in (*self.series, *self.panel)]
         return [*units, *([(self.time, _with_gaps(self.times(frame)))] if self.time else [])]
 
     def references(self) -> Iterator[tuple[Node, Need]]:
         yield from references(self.time) if self.time else ()
         yield from ((column(name), Need(values=True)) for name in self.watched)
-        yield from ((node, Need(labels=True, key=True)) for node in (*self.series, *self.panel))
+        yield from (*key_references(node) for node in (*self.series, *self.panel))
 
     def units(self, frame: Frame) -> Labels | None:
-        labels = [Evaluator(frame, {}).factor(node).labels for node in (*self.series, *self.panel)]
+        labels = [key_values(node, frame).labels for node in (*self.series, *self.panel)]
         return reduce(Labels.crossed, labels) if labels else None
 
     def times(self, frame: Frame) -> Numeric:
@@ -111,15 +112,16 @@ class TimeOrder:
         """For a saved model."""
         assert self.time
         assert self.step
-        panel = [node.text for node in (*self.series, *self.panel)]
+        panel = [key_name(node) for node in (*self.series, *self.panel)]
         return {"time": self.time.label, "panel": panel, "step": asdict(self.step)}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> TimeOrder:
+    def from_record(cls, record: dict[str, Any], columns: Container[str]) -> TimeOrder:
         """A record that is not one raises ValueError, TypeError or KeyError."""
         if not isinstance(record["panel"], list) or not all(isinstance(name, str) for name in record["panel"]):
             raise TypeError(record["panel"])
-        return cls(parse(record["time"]), tuple(map(column, record["panel"])), step=Step(**record["step"]))
+        panel = tuple(row_key(named_key(name, columns), "--panel") for name in record["panel"])
+        return cls(parse(record["time"]), panel, step=Step(**record["step"]))
 
 
 def _with_gaps(times: Numeric) -> Numeric:

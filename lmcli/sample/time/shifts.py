@@ -12,10 +12,11 @@ from lmcli.engine.runner import Place, Runner
 from lmcli.engine.spill import Spill, Spilled
 from lmcli.errors import LmfitError
 from lmcli.formula.evaluate import Evaluator
+from lmcli.formula.keys import key_values
 from lmcli.formula.lags import shifted_columns
 from lmcli.formula.scope import ROW_NUMBER, Shifted
 from lmcli.formula.terms import term_label
-from lmcli.formula.tree import Node, column
+from lmcli.formula.tree import Node
 from lmcli.readers.frame import Column, Frame, Labels
 from lmcli.sample.time.added import AddedColumns, Columns
 from lmcli.sample.time.order import PERIOD, RUN, TimeOrder
@@ -53,8 +54,7 @@ def _repeated(runner: Runner, order: TimeOrder, pieces: Sequence[Timed[Frame]], 
     rows = [Place(frame.start, runner.overview.files).row(int(frame.positions[0])) for frame in frames]
     nodes = (*order.series, *order.panel, order.time)
     first, second = (
-        ", ".join(f"{node.label} = {Evaluator(frame, {}).factor(node).labels.texts()[0]}" for node in nodes)
-        for frame in frames
+        ", ".join(f"{node.label} = {key_values(node, frame).labels.texts()[0]}" for node in nodes) for frame in frames
     )
     shared = first if first == second else f"the same period of {order.step}, at {first} and {second}"
     advice = (
@@ -141,7 +141,7 @@ def _shifted_copies(runner: Runner, order: TimeOrder, shifts: Sequence[Shifted])
 
 
 def in_time_order(
-    runner: Runner, order: TimeOrder, nodes: Sequence[Node], kept: Filter, by: Sequence[str] = ()
+    runner: Runner, order: TimeOrder, nodes: Sequence[Node], kept: Filter, by: Sequence[Node] = ()
 ) -> tuple[Runner, TimeOrder]:
     """A runner whose frames hold their rows' periods, and the shifted columns that lags among the `nodes` read.
 
@@ -158,5 +158,5 @@ def in_time_order(
     except LmfitError as error:
         if error.code != _REPEATED or not by:
             raise
-        return in_time_order(runner, replace(order, series=tuple(map(column, by))), nodes, kept)
+        return in_time_order(runner, replace(order, series=tuple(by)), nodes, kept)
     return timed.changing(added) if shifts else timed, found
