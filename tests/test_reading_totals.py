@@ -167,3 +167,49 @@ def test_a_rare_phrase_in_a_large_file(lmfit, small_parts, monkeypatch):
     rows[2500][0] = "Total Recall"
     monkeypatch.setattr("lmcli.readers.scan.Scan._audited", lambda _: pytest.fail("The file was read again."))
     assert_fits(lmfit, as_csv(rows), rows)
+
+
+UNLABELLED = {
+    "rollup": [*[*[*rows, summary(rows, "NULL", rows[0][1])] for rows in AREAS], summary(SHOPS, "NULL", "NULL")],
+    "regions on top": [*[summary(rows, rows[0][1]), *rows] for rows in AREAS],
+    "mean and SD": [*SHOPS, summary(SHOPS, "", "", statistics.mean), summary(SHOPS, "", "", statistics.stdev)],
+    "sum and mean": [*SHOPS, summary(SHOPS, ""), summary(SHOPS, "", "", statistics.mean)],
+}
+
+
+@pytest.mark.parametrize("layout", UNLABELLED)
+def test_summaries_with_no_label_stop_with_a_cure(lmfit, sizes, layout):
+    path = as_csv(UNLABELLED[layout])
+    assert_fits(lmfit, path, SHOPS, "--where", lmfit.error(path, MODEL).split("'")[1])
+
+
+@pytest.mark.parametrize("doses", [[1, 1, 2, 4, 8, 16, 32, 64], [0.1, 0.2, 0.3, 0.6], [5.37, -2.11, 3.02, 6.28]])
+def test_sums_in_a_design_are_data(lmfit, doses):
+    rows = [[*row[:2], dose, row[3]] for row, dose in zip(SHOPS, doses * 6, strict=False)]
+    assert_fits(lmfit, as_csv(rows), rows)
+
+
+TRIAL_FOOTER = [[label, "", 1.2, 33.1] for label in ("LSD (5%)", "CV (%)", "SE(m)±", "C.D. at 5%", "P-value", "95% CI")]
+
+
+def test_a_trials_statistics_go_with_its_mean(lmfit):
+    assert_fits(lmfit, as_csv([*SHOPS, summary(SHOPS, "Mean", "", statistics.mean), *TRIAL_FOOTER]), SHOPS)
+
+
+@pytest.mark.parametrize("footer", [TRIAL_FOOTER, [["Weighted average", "", 15.5, 512.3]]])
+def test_statistics_that_cannot_be_checked_stop(lmfit, footer):
+    path = as_csv([*SHOPS, *footer])
+    assert "--totals drop" in lmfit.error(path, MODEL)
+    assert_fits(lmfit, path, SHOPS, "--totals", "drop")
+
+
+@pytest.mark.parametrize("statistic", [sum, statistics.mean])
+def test_elements_beside_a_summary_are_data(lmfit, statistic):
+    label, elements = "Total" if statistic is sum else "Mean", ["N", "P", "K", "Ca", "Mg", "Se", "Cd", "S"]
+    groups = [[[element, *row[1:]] for element, row in zip(elements, rows, strict=True)] for rows in AREAS]
+    assert_fits(lmfit, as_csv([*[*rows, summary(rows, label, "", statistic)] for rows in groups]), SHOPS)
+
+
+def test_rows_under_a_total_are_noted(lmfit):
+    notes = lmfit.json(as_csv([*SHOPS, summary(SHOPS), ["Last year", "", 400, 12000.5]]), MODEL)["notes"]
+    assert [note["code"] for note in notes] == ["total_row", "total_kept"]

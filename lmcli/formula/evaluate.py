@@ -31,6 +31,8 @@ def function_of(node: Node) -> Function:
     if node.text not in FUNCTIONS:
         known = [name for name in FUNCTIONS if name.startswith("np.") == node.text.startswith("np.")]
         advice = "Write a power as in I(x^2)." if node.text == "pow" else suggestion(node.text, known, "functions")
+        if node.text == "Error":
+            advice = "Error strata are not supported. Add blocks as terms, as in y ~ block + treatment."
         if node.text in _OTHER_NAMES:
             advice = f"Write {replace(node, text=_OTHER_NAMES[node.text]).label}."
         raise node.error(f"There is no function {node.text}. {advice}")

@@ -108,11 +108,17 @@ def _at_an_end(own: list[int], rows: LabelledRows) -> bool:
     return bool(counts[own[0]] == counts[rows.ends[np.searchsorted(rows.ends, own[0])]])
 
 
+def _rows_under(row: int, rows: LabelledRows) -> int:
+    """How many unlabelled rows end the file straight after this one, if they are few. They may be last year's total."""
+    counts = rows.above[:, 0].max(axis=1, initial=0)
+    under = int(counts[row + 1] - counts[row])
+    return under if row + 1 in rows.ends and 3 * under < counts[row] and under <= 5 else 0
+
+
 def _verdict(label: Label, own: list[int], rows: LabelledRows, summaries: Integers, whole: bool) -> Verdict:
     if not label.is_checked:
-        return (
-            "unsettled" if label.statistic == "median" and whole and len(own) == 1 and _at_an_end(own, rows) else "data"
-        )
+        alone = label.statistic != "other" and whole and len(own) == 1
+        return "unsettled" if alone and _at_an_end(own, rows) else "data"
     verdict = _verdict_by_rows(label, own, rows, summaries)
     if verdict == "summary" or len(own) == 1 or not whole:
         return verdict
@@ -171,10 +177,13 @@ def _judged(found: dict[Label, _Occurrences], rows: LabelledRows, whole: bool) -
         data[summaries] = 0
         current = replace(rows, above=rows.above + np.cumsum(data, axis=0) - data)
         verdicts = {label: _verdict(label, own, current, summaries, whole) for label, own in remaining.items()}
-        proven = [label for label in remaining if verdicts[label] == "summary"]
+        # If the user leaves out a median that is not settled, the rows that stand with it go too.
+        proven = [k for k in remaining if verdicts[k] == "summary" or (verdicts[k] != "data" and not k.is_checked)]
         for label, own in remaining.items():
-            beside = sorted([*remaining[other] for other in proven if other.position == label.position])
-            if label not in proven and _accompanies(label, own, current, beside):
+            beside = sorted(
+                [*remaining[other] for other in proven if other.position == label.position and other != label]
+            )
+            if verdicts[label] != "summary" and _accompanies(label, own, current, beside):
                 verdicts[label] = "summary"
         if not (failed := [label for label in remaining if verdicts[label] == "data"]):
             return {label: verdicts.get(label, "data") for label in found}
@@ -225,6 +234,9 @@ def audit(
         if left_out[label]:
             count = counted(len(own), "row") if whole else "all the rows"
             notes.append(left_out_note(f"{count} {labelled}", "from " * (len(own) > 1) + place))
+            if whole and len(own) == 1 and label.is_checked and (under := _rows_under(own[0], rows)):
+                message = f"Kept {counted(under, 'row')} under the one labelled {quoted(text)}, as data."
+                notes.append(Note("total_kept", f"{message} If that is wrong, leave them out with --where."))
         elif label.is_bare and label.statistic == "sum" and len(own) == 1 and text not in kept:
             notes.append(Note("total_kept", f"Kept {place}, {labelled}, since it is not the sum of other rows."))
     return Verdicts(left_out, tuple(notes))

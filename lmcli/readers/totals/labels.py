@@ -20,16 +20,20 @@ from lmcli.reports import Note
 
 _WORDS = {
     "sum": "total totals subtotal subtotals totale totales totaal totalt sum sums summe summa suma soma somme gesamt "
-    "insgesamt gesamtsumme gesamtergebnis zwischensumme razem итого всего 合计 合計 总计 總計 小计 小計 all overall",
-    "mean": "mean means average averages avg mittelwert moyenne promedio",
+    "insgesamt gesamtsumme gesamtergebnis zwischensumme razem итого всего 合计 合計 总计 總計 小计 小計 all overall "
+    "subtot grandtotal toplam celkem ukupno",
+    "mean": "mean means average averages avg mittelwert moyenne promedio média durchschnitt gemiddelde среднее 平均",
     "sd": "sd std stdev stddev deviation",
+    # These cannot be checked, but may be the only summary under a table.
     "median": "median",
+    "lsd": "lsd hsd",
 }
 # Statistics that stand beside a mean or a total. They are looked for only once a row has one of the labels above.
 _OTHERS = (
     r"(?i)^\s*(min(imum)?|max(imum)?|count|n|obs(ervations)?|var(iance)?|range|mode|iqr|q[1-3]|(25|50|75)%|% ?(cv|rsd)|"
-    r"(cv|rsd) ?(%|\(%\))?|s\.? ?[de]\.?(m\.?)?|st(andar)?d\.? ?err(or)?|"
-    r"(1st|3rd) qu(artile)?|skewness|kurtosis)[.:]?\s*$"
+    r"c\.?[vd]|[lr]\.?s\.?d|s|s\.? ?[de]\.?([md])?|st(andar)?d\.? ?err(or)?|[fpt]([ -](value|test|ratio))?|"
+    r"(9\d ?% )?ci|lo[dq]|(1st|3rd) qu(artile)?|skewness|kurtosis)"
+    r"\.?( ?[(\[].*[)\]]|( at)? ?[\d.]*%| ?0?\.\d+)?( ?±)?:?\s*$"
 )
 # Only the used text columns are searched in a larger Parquet or JSON file, since the others are not read at all.
 SEARCHED_WHOLE = 4 << 20
@@ -67,6 +71,10 @@ def _label_of(position: int, cell: bytes, is_other: bool) -> Label | None:
         return Label(position, " ".join(words), last)
     if words in (["std", "dev"], ["st", "dev"]):
         return Label(position, "std", "sd")
+    if last == "mean" and words[:-1] in (["weighted"], ["geometric"], ["harmonic"], ["trimmed"]):
+        return Label(position, " ".join(words), "special mean")
+    if first == "lsd" and len(words) > 1 and (words[1].isdigit() or words[1] in ("at", "p")):
+        return Label(position, words[0], first)
     if is_other:
         return Label(position, " ".join(words), "other")
     if last in ("sum", "mean") and words[-1] != "all":

@@ -7,6 +7,7 @@ import numpy as np
 from lmcli.arrays import Floats
 from lmcli.errors import LmfitError, listed
 from lmcli.readers.frame import Frame
+from lmcli.readers.totals import opening
 
 _FEWEST_ROWS = 6
 
@@ -19,6 +20,8 @@ class EndRows(NamedTuple):
     sums: Floats
     first: Floats
     last: Floats
+    # The first values of the first few columns.
+    head: Floats
 
     @classmethod
     def of(cls, frame: Frame) -> EndRows | None:
@@ -31,11 +34,13 @@ class EndRows(NamedTuple):
             if column.labels is not None:
                 ends[:, column.labels.codes[[0, -1]] < 0] = np.nan
         ends[:, np.isnan(ends).any(axis=0)] = np.nan
-        return cls(tuple(numbers), frame.size, np.array(sums), *ends.T)
+        head = np.array([values[: opening.ROWS] for values in list(numbers.values())[: opening.COLUMNS]])
+        return cls(tuple(numbers), frame.size, np.array(sums), ends[:, 0], ends[:, 1], head)
 
     def merge(self, later: EndRows) -> EndRows:
+        head = self.head if self.rows >= opening.ROWS else np.hstack([self.head, later.head])[:, : opening.ROWS]
         with np.errstate(all="ignore"):
-            return EndRows(self.names, self.rows + later.rows, self.sums + later.sums, self.first, later.last)
+            return EndRows(self.names, self.rows + later.rows, self.sums + later.sums, self.first, later.last, head)
 
     def refuse_total(self) -> None:
         for number, values in ((self.rows, self.last), (1, self.first)):
@@ -50,3 +55,4 @@ class EndRows(NamedTuple):
                     f"Leave it out with --where 'row_number() != {number}', or add --totals keep if it is data.",
                     "summary_row",
                 )
+        opening.refuse_summaries(self.names, self.head, self.rows <= opening.ROWS)
