@@ -38,7 +38,7 @@ class Band:
 
 
 @dataclass(frozen=True, eq=False)
-class Label:
+class PointLabel:
     x: float
     y: float
     text: str
@@ -78,7 +78,7 @@ class Scatter:
     x: Floats = field(default_factory=_nothing)
     y: Floats = field(default_factory=_nothing)
     curves: tuple[Curve, ...] = ()
-    labels: tuple[Label, ...] = ()
+    labels: tuple[PointLabel, ...] = ()
     series: tuple[Series, ...] = ()
     legend_title: str = ""
     rules: tuple[Rule, ...] = ()

@@ -30,8 +30,8 @@ def _reuse_memory() -> None:
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
-def _may_wait(importer: str, name: str, names: object) -> bool:
-    return importer.partition(".")[0] in _DEFERRING and importer != _EAGER
+def _may_wait(importer: str | None, name: str, names: object) -> bool:
+    return (importer or "").partition(".")[0] in _DEFERRING and importer != _EAGER
 
 
 class _WithoutPandas:

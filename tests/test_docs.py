@@ -62,7 +62,9 @@ def error_codes():
     """The second argument of each call that makes an error."""
     trees = (ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "lmcli").rglob("*.py"))
     calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call) and len(node.args) > 1]
-    making = [call for call in calls if re.search(r"([eE]rror|Unfittable|Unknown\w+|_complain)$", ast.unparse(call.func))]
+    making = [
+        call for call in calls if re.search(r"([eE]rror|Unfittable|Unknown\w+|_complain)$", ast.unparse(call.func))
+    ]
     return {call.args[1].value for call in making if isinstance(call.args[1], ast.Constant)}
 
 

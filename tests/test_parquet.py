@@ -159,7 +159,8 @@ def test_a_schema_that_arrow_cannot_hold_does_not_spoil_the_file(lmfit):
     table = pa.table({"y": Y, "x": SMALL, "wide": pa.array(range(24), pa.int16())})
     # polars notes an Int128 column in Arrow's copy of the schema, as an integer of 128 bits.
     schema = table.schema.serialize().to_pybytes()
-    assert schema.count(width := b"\x01\x10\0\0\0") == 1
+    width = b"\x01\x10\0\0\0"
+    assert schema.count(width) == 1
     with pq.ParquetWriter("d.parquet", table.schema, store_schema=False) as writer:
         writer.write(table)
         writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.replace(width, b"\x01\x80\0\0\0"))})

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
-from lmcli.figure import MOST_SERIES, Band, Curve, Figure, Intervals, Label, Scatter, Series
+from lmcli.figure import MOST_SERIES, Band, Curve, Figure, Intervals, PointLabel, Scatter, Series
 from lmcli.plots import image, svg, terminal
 from lmcli.plots.axis import Axis
 from lmcli.plots.canvas import series_ink
@@ -22,7 +22,7 @@ SCATTER = Scatter(
     "cost in $ or $_k",
     "y",
     curves=(Curve("trend", X, X / 20), Curve("reference", WIDE, 0 * WIDE), Curve("contour", X, X / 4 - 3, "0.25")),
-    labels=(Label(5, 0.9, "4711"), Label(5, 0.9, "4712")),
+    labels=(PointLabel(5, 0.9, "4711"), PointLabel(5, 0.9, "4712")),
     series=(Series("", X, np.sin(X), band=Band(X, X / 20 - 0.3, X / 20 + 0.3)),),
 )
 INTERVALS = Intervals(

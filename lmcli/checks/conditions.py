@@ -61,7 +61,8 @@ class Check:
         outcome = Evaluator(frame, {}).column(self.tree)
         if not isinstance(outcome, Numeric) or outcome.kind != "logical":
             raise self.tree.error("A check must be a condition, as in 'r_squared > 0.8'.")
-        return list(((outcome.values == 1) & ~np.isnan(list(columns.values())).any(axis=0)).tolist())
+        null = np.isnan(np.array([*columns.values()])).any(axis=0)
+        return list(((outcome.values == 1) & ~null).tolist())
 
     def _observed(self, result: Record) -> Record:
         named = {f"rows_{key}": count for key, count in result["rows"].items()}

@@ -61,8 +61,8 @@ def _counts(selector: Selector, batch: Batch, rows: Rows) -> list[tuple[Record, 
     lost, *missing = (np.bincount(codes[mask], minlength=len(read)) for mask in (incomplete, *gaps.values()))
 
     @cache
-    def described(*numbers: int) -> tuple[Record, list[Record]]:
-        counts = Counts(*numbers[:4], missing=+Counter(dict(zip(gaps, numbers[4:], strict=True))))
+    def described(read: int, filtered: int, used: int, zero_weight: int, *missing: int) -> tuple[Record, list[Record]]:
+        counts = Counts(read, filtered, used, zero_weight, missing=+Counter(dict(zip(gaps, missing, strict=True))))
         return counts.record(), note_records(counts.notes())
 
     return list(
@@ -131,7 +131,7 @@ def _fitted(
         return
     model = estimate(prepared(groups[ordinary[0]]), formula)
     template = request.fitted(model)
-    shared = template.record | {"notes": note_records([*runner.overview.notes, *first.notes])}
+    shared: Record = template.record | {"notes": note_records([*runner.overview.notes, *first.notes])}
     terms = SharedTable(summary.coefficients(model.design.names, request.level).copy)
     residuals = SharedTable(summary.residuals().copy) if model.small else None
     # What is kept for later must not keep the rows alive.

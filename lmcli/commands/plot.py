@@ -13,7 +13,7 @@ from lmcli.commands.arguments import Arguments, refuse
 from lmcli.commands.keywords import Data, ErrorKeywords, LevelKeywords, ModelKeywords, OutputKeywords, Path, Texts
 from lmcli.commands.session import with_estimates
 from lmcli.diagnostics import residual_panels
-from lmcli.diagnostics.coefficient_panels import Coefficients, coefficient_figure
+from lmcli.diagnostics.coefficient_panels import DrawnCoefficients, coefficient_figure
 from lmcli.diagnostics.effect_panels import EffectPlots
 from lmcli.diagnostics.effects import chosen_effect, chosen_values
 from lmcli.errors import LmfitError, listed
@@ -117,7 +117,7 @@ def coefficients(
         table = summary.coefficient_table(model, covariance, output.level)[0 if intercept else design.intercept :]
         table = [row for row in table if not only or row["term"] in only]
         rows = {row["term"]: row for row in table if terms.kept(row["term"], output)}
-        found.append(Coefficients(f"({number}) {design.formula.text}", design, rows))
+        found.append(DrawnCoefficients(f"({number}) {design.formula.text}", design, rows))
         factors += terms.levelled_factors({"formula": design.formula.text, "baselines": design.baselines})
     return coefficient_figure(found, output.level, partial(terms.label, output=output, factors=factors))
 

@@ -75,7 +75,7 @@ class Calibration:
             question.level, weights if question.interval == "prediction" else np.inf
         )
 
-    def _solved(self, predictor: Predictor, place: int, value: float) -> inverse.Solution:
+    def _solved(self, predictor: Predictor, place: int, value: float) -> inverse.InversePrediction:
         response = predictor.design.formula.response
         own = dict.fromkeys(self._measured, Column("number", np.array([value]), finite=True))
         target = float(Evaluator(Frame(1, own), predictor.state).numeric(response).values[0]) if own else value
@@ -84,7 +84,7 @@ class Calibration:
         row = Frame(1, own | self.question.frame.take(np.array([place])).columns)
         return inverse.solve(partial(self._curve, predictor, row, target), target, *predictor.ranges[self._unknown])
 
-    def _notes(self, solution: inverse.Solution, place: int, value: float) -> list[Note]:
+    def _notes(self, solution: inverse.InversePrediction, place: int, value: float) -> list[Note]:
         name, cells = self._unknown, self.question.cells
         given = listed(f"{column} = {values[place]}" for column, values in cells.items())
         response = f"{value:.15g}{given and f' where {given}'}"

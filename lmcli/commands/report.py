@@ -30,7 +30,7 @@ from lmcli.options import Input, Output, StandardErrors
 from lmcli.plots import svg
 from lmcli.render import terms
 from lmcli.render.destination import Destination
-from lmcli.render.report_page import Chapter, Origin, Picture, page
+from lmcli.render.report_page import Chapter, Picture, Provenance, page
 from lmcli.reports import Note, Record
 
 _MOST_EFFECTS = 24
@@ -171,7 +171,7 @@ def report(data: Data, *formulas: str, **options: Unpack[ReportKeywords]) -> Pag
         terms.check_kept([*model.design.names for model in models], output)
         chapters = [_chapter(model, specification.errors, output) for model in models]
         html = page(
-            chapters, Origin(_data_name(given), specification.where, _command(given, formulas, options)), output
+            chapters, Provenance(_data_name(given), specification.where, _command(given, formulas, options)), output
         )
         return Page(html, tuple(dict.fromkeys([*chapter.notes for chapter in chapters])))
 

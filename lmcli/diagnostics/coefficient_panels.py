@@ -9,14 +9,14 @@ import numpy as np
 from lmcli.arrays import Floats
 from lmcli.errors import InvalidOption, listed
 from lmcli.figure import Band, Curve, Figure, Intervals, Panel, Rule, Scale, Scatter, Series
-from lmcli.formula.design import Design, Indicators
+from lmcli.formula.design import Design, EventTerm
 from lmcli.reports import Record
 
 MOST_INTERVALS = 60
 LIMITS = ("estimate", "conf_low", "conf_high")
 
 
-class Coefficients(NamedTuple):
+class DrawnCoefficients(NamedTuple):
     """One model's. `rows` has those to draw, by their names in the design."""
 
     name: str
@@ -38,7 +38,7 @@ def _limits(rows: Sequence[Record | None]) -> Floats:
     return np.array([[row[key] if row else None for row in rows] for key in LIMITS], float)
 
 
-def _event_series(model: Coefficients, term: Indicators, times: Floats, named: bool) -> tuple[Series, Floats]:
+def _event_series(model: DrawnCoefficients, term: EventTerm, times: Floats, named: bool) -> tuple[Series, Floats]:
     """With the times of its references, where the effect is 0 by definition."""
     columns = list(term.columns.values())
     limits = _limits([None if column is None else model.rows.get(model.design.names[column]) for column in columns])
@@ -55,7 +55,7 @@ def _event_series(model: Coefficients, term: Indicators, times: Floats, named: b
 
 
 def _event_studies(
-    models: Sequence[Coefficients], intervals: str, label: Callable[[str], str]
+    models: Sequence[DrawnCoefficients], intervals: str, label: Callable[[str], str]
 ) -> tuple[list[Panel], set[str]]:
     """A panel for each i() term over numbers or dates, and the names of the coefficients that they show."""
     found: dict[tuple[str, str, Scale], dict[int, tuple[Series, Floats]]] = {}
@@ -80,7 +80,7 @@ def _event_studies(
     return panels, shown
 
 
-def coefficient_figure(models: Sequence[Coefficients], level: float, label: Callable[[str], str]) -> Figure:
+def coefficient_figure(models: Sequence[DrawnCoefficients], level: float, label: Callable[[str], str]) -> Figure:
     intervals = f"{100 * level:g}% confidence intervals"
     estimated = [
         model._replace(rows={name: row for name, row in model.rows.items() if row["estimate"] is not None})

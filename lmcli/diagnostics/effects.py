@@ -7,7 +7,7 @@ from lmcli.errors import InvalidOption, LmfitError, listed, suggestion
 from lmcli.figure import MOST_SERIES
 from lmcli.formula.design import Coding, Term
 from lmcli.formula.lags import first_lag
-from lmcli.inference.axes import Axis, set_axes
+from lmcli.inference.axes import GridAxis, set_axes
 from lmcli.inference.grid import Grid
 
 # The name of a number column, or a factor.
@@ -77,7 +77,7 @@ def chosen_effect(grid: Grid, of: str | None, within: str | None) -> Effect:
     return Effect(varied, split)
 
 
-def chosen_values(grid: Grid, effect: Effect, texts: Sequence[str]) -> dict[str, Axis]:
+def chosen_values(grid: Grid, effect: Effect, texts: Sequence[str]) -> dict[str, GridAxis]:
     """What --at sets, by variable. Only a number that splits the figure can take several values."""
     axes = {axis.name: axis for axis in set_axes(grid, texts).values()}
     for name, axis in axes.items():

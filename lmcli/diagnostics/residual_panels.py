@@ -9,7 +9,7 @@ from lmcli.diagnostics.influence import Influences, largest
 from lmcli.diagnostics.points import EXTREME_ROWS, SAMPLE_ROWS, PlottedRows, residual_points, sample_caption, tails
 from lmcli.errors import LmfitError, listed
 from lmcli.estimators.estimate import Estimate
-from lmcli.figure import Curve, Figure, Label, Scatter
+from lmcli.figure import Curve, Figure, PointLabel, Scatter
 from lmcli.linalg.distributions import normal_quantile
 
 _LABELLED = 3
@@ -58,7 +58,7 @@ def _scatter(
     shown = np.isfinite(x) & np.isfinite(y)
     ordinary = shown & ~decisive
     named = [*np.flatnonzero(shown & decisive)[:_LABELLED], *largest(np.where(ordinary, rank, np.nan), _LABELLED)]
-    labels = tuple(Label(float(x[i]), float(y[i]), str(int(rows[i]))) for i in named)
+    labels = tuple(PointLabel(float(x[i]), float(y[i]), str(int(rows[i]))) for i in named)
     sampled = ordinary & points.sampled
     # Fitted values that are equal but for rounding leave nothing to follow.
     varied = sampled.sum() > 2 and np.ptp(x[sampled]) > 1e-12 * np.abs(x[sampled]).max()

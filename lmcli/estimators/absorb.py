@@ -104,7 +104,8 @@ class Effects:
 
     def of_combination(self, weights: Floats) -> list[Floats]:
         """Each term's effects on [X y] times these weights."""
-        return [sum(np.tensordot(weights, found, 1) for found in rounds) for rounds in zip(*self.rounds, strict=True)]
+        by_term = zip(*self.rounds, strict=True)
+        return [np.sum([np.tensordot(weights, found, 1) for found in rounds], axis=0) for rounds in by_term]
 
     def averages(self, shares: Sequence[Floats]) -> Floats:
         """For each column of [X y], the sum of its effects times these shares, which are shaped as one column's are."""

@@ -99,7 +99,7 @@ class EffectsBesideCells(Effects):
         lengths = net.centred_lengths.copy()
         lengths[dense] = effects.centred_lengths
         rounds = (*effects.rounds, _by_factor(layout, _through(layout.steps, loadings)))
-        changes = {"rounds": rounds, "centred_lengths": lengths, "noise": net.triangle.noise}
+        changes: dict[str, Any] = {"rounds": rounds, "centred_lengths": lengths, "noise": net.triangle.noise}
         return cls(**vars(effects) | changes, layout=layout, loadings=loadings)
 
     def of_combination(self, weights: Floats) -> list[Floats]:

@@ -80,12 +80,13 @@ def _averaging(effects: Effects) -> tuple[list[Floats], list[Floats], tuple[Note
     """Each level's share in the average, and the effects that make up u. Levels count alike, as dummies would."""
     totals = [factor.basis.totals for factor in effects.factors]
     if not any(factor.slopes for factor in effects.factors):
-        shares = [np.full((1, *own.shape), 1 / own.size) for own in totals]
-        length = np.sqrt([sum((1 / own).sum() / own.size**2 for own in totals)])
+        shares: list[Floats] = [np.full((1, *own.shape), 1 / own.size) for own in totals]
+        length = np.sqrt([sum(float((1 / own).sum()) / own.size**2 for own in totals)])
         solved, residual = NormalEquations(effects.factors, effects.weights, map).solve(shares, length)
         if residual[0] <= _ESTIMABLE:
             return shares, solved, ()
-    shares, solved = ([np.zeros((1, *own.shape)) for own in totals] for _ in range(2))
+    shares = [np.zeros((1, *own.shape)) for own in totals]
+    solved = list(map(np.copy, shares))
     for share, own in zip(shares, totals, strict=True):
         share[0, 0] = own[0] / own[0].sum()
     solved[0][0, 0] = 1 / totals[0][0].sum()

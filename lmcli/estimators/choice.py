@@ -15,10 +15,11 @@ lazy from lmcli.estimators import two_stage, validation
 
 type Estimator = Callable[[Prepared, Design], Estimate]
 
-# The first row that applies to a formula fits it.
-ESTIMATORS: tuple[tuple[Callable[[Formula], object], Estimator], ...] = (
-    (lambda formula: formula.instrumented, lambda *given: two_stage.estimate(*given)),
-    (lambda _: True, least_squares.estimate),
+# The first row that applies to a sample and a formula fits them.
+ESTIMATORS: tuple[tuple[Callable[[Prepared, Formula], object], Estimator], ...] = (
+    (lambda prepared, _: prepared.folds, lambda *given: validation.estimate(*given)),
+    (lambda _, formula: formula.instrumented, lambda *given: two_stage.estimate(*given)),
+    (lambda *_: True, least_squares.estimate),
 )
 
 
@@ -28,8 +29,7 @@ def sample_notes(prepared: Prepared) -> tuple[Note, ...]:
 
 
 def estimate(prepared: Prepared, formula: Formula, sum_to_zero: bool = False) -> Estimate:
-    estimator = next(estimator for applies, estimator in ESTIMATORS if applies(formula))
-    estimator = validation.estimate if prepared.folds else estimator
+    estimator = next(estimator for applies, estimator in ESTIMATORS if applies(prepared, formula))
     found = estimator(prepared, design(formula, prepared.values, prepared.levels, sum_to_zero))
     return replace(found, notes=(*sample_notes(prepared), *found.notes))
 

@@ -18,7 +18,7 @@ _POINTS = 2001
 _CUTS, _ROUNDS = np.linspace(0, 1, 257), 8
 
 
-class Solution(NamedTuple):
+class InversePrediction(NamedTuple):
     """NaN for what does not exist."""
 
     estimate: float = np.nan
@@ -78,18 +78,18 @@ def _limit(curve: Curve, estimate: float, outward: Floats, excess: Floats) -> fl
     return np.nan if np.isnan(jump) else float(limit)
 
 
-def solve(curve: Curve, response: float, low: float, high: float) -> Solution:
+def solve(curve: Curve, response: float, low: float, high: float) -> InversePrediction:
     """`low` and `high` are the fitted range. With no solution there, it takes the nearest outside."""
     x = _grid(low, high)
     (gap, margin), fitted = curve(x), (x >= low) & (x <= high)
     if not len(seen := gap[fitted & ~np.isnan(gap)]):
-        return Solution()
+        return InversePrediction()
     roots = _crossings(curve, x, gap, 1e-7 * float(np.ptp(seen)) + 1e-12 * abs(response))
     if not len(roots):
-        return Solution()
+        return InversePrediction()
     beyond = np.maximum(low - roots, roots - high)
     estimate, excess = float(roots[beyond.argmin()]), _excess(gap, margin)
     below, above = np.flatnonzero(x < estimate)[::-1], np.flatnonzero(x > estimate)
     lower, upper = (_limit(curve, estimate, x[side], excess[side]) for side in (below, above))
     elsewhere = bool((fitted & (excess < 0) & ((x < lower) | (x > upper))).any())
-    return Solution(estimate, lower, upper, tuple(roots[beyond <= 1e-9 * (high - low)].tolist()), elsewhere)
+    return InversePrediction(estimate, lower, upper, tuple(roots[beyond <= 1e-9 * (high - low)].tolist()), elsewhere)

@@ -113,7 +113,7 @@ class Term:
         return reduce(lambda earlier, later: np.kron(later, earlier), rows)
 
 
-class Indicators(NamedTuple):
+class EventTerm(NamedTuple):
     """What an event-study plot needs of an i() term."""
 
     term: str
@@ -150,7 +150,7 @@ class Design:
         return {p.node.label: p.levels[p.reference] for p in parts if p.levels and p.contrasts == "treatment"}
 
     @cached_property
-    def indicators(self) -> list[Indicators]:
+    def indicators(self) -> list[EventTerm]:
         """The i() terms that are not crossed with anything else."""
         found = []
         for term, span in zip(self.terms, self.spans, strict=True):
@@ -158,7 +158,7 @@ class Design:
             if coding.node.is_call("i") and all(other.multiplier for other in others):
                 places = dict(zip(coding.kept, range(span.start, span.stop), strict=True))
                 columns = {level: places.get(place) for place, level in enumerate(coding.levels or ())}
-                found.append(Indicators(term.label, indicator_arguments(coding.node)[0].label, columns))
+                found.append(EventTerm(term.label, indicator_arguments(coding.node)[0].label, columns))
         return found
 
     @cached_property

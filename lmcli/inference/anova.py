@@ -11,7 +11,7 @@ from lmcli.errors import LmfitError, listed
 from lmcli.estimators.auxiliary import rank_of
 from lmcli.estimators.estimate import Estimate
 from lmcli.formula.design import Coding, Term
-from lmcli.inference.axes import Axis, crossed, points_at
+from lmcli.inference.axes import GridAxis, crossed, points_at
 from lmcli.inference.design_notes import design_notes
 from lmcli.inference.grid import Grid
 from lmcli.inference.nesting import ancestors_of, group_numbers
@@ -56,7 +56,7 @@ def _mean_contrasts(grid: Grid, term: Term) -> Floats | None:
     wider = (_spanned(grid, other) for other, same in zip(design.terms, alike, strict=True) if same)
     if fit.rank == fit.width or not any(spanned < other and ancestors.keys() & (other - spanned) for other in wider):
         return None
-    axes = [Axis.of(coding) for label, coding in design.factors.items() if label in spanned]
+    axes = [GridAxis.of(coding) for label, coding in design.factors.items() if label in spanned]
     points = points_at(axes, crossed(grid, axes))
     zeros = {p.node.label: np.zeros((points.size, p.width)) for t in design.terms for p in t.parts if p.levels is None}
     wanted = np.repeat([False, *alike], [design.intercept, *(other.width for other in design.terms)])

@@ -23,7 +23,7 @@ _CROSS = re.compile(r"[:*](?![^(]*\))(?=(?:[^`]*`[^`]*`)*[^`]*$)")
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class GridAxis:
     """A factor with some of its levels, or a number column with some values."""
 
     name: str
@@ -34,12 +34,12 @@ class Axis:
     shown: bool = True
 
     @classmethod
-    def of(cls, factor: Coding) -> Axis:
+    def of(cls, factor: Coding) -> GridAxis:
         levels = factor.levels or ()
         return cls(factor.node.label, levels, np.arange(len(levels)))
 
 
-def _set_axis(grid: Grid, name: str, cells: list[str]) -> Axis:
+def _set_axis(grid: Grid, name: str, cells: list[str]) -> GridAxis:
     sample = grid.model.sample
     column = column_of(name, cells, sample.runner.scan.kinds[name])
     assert column.labels
@@ -52,14 +52,14 @@ def _set_axis(grid: Grid, name: str, cells: list[str]) -> Axis:
             message = f"--at sets {name} to {wrong}, which is no level of {factor.node.label} in the rows used."
             raise LmfitError(f"{message} {suggestion(wrong, levels, 'levels')}", "unknown_level")
         places = list(dict.fromkeys(codes.tolist()))
-        return Axis(factor.node.label, tuple(levels[place] for place in places), np.array(places))
+        return GridAxis(factor.node.label, tuple(levels[place] for place in places), np.array(places))
     if column.values is None or name not in sample.extents:
         raise InvalidOption(f"--at cannot set {name}, which is not a factor of its own in the formula.")
     distinct = dict(zip(labels, column.values, strict=True))
-    return Axis(name, tuple(distinct), values=np.array([*distinct.values()]))
+    return GridAxis(name, tuple(distinct), values=np.array([*distinct.values()]))
 
 
-def set_axes(grid: Grid, texts: Sequence[str]) -> dict[str, Axis]:
+def set_axes(grid: Grid, texts: Sequence[str]) -> dict[str, GridAxis]:
     """By column. Repeating --at adds values."""
     formula = grid.model.design.formula
     known = dict.fromkeys(name for node in (*formula.predictors, *formula.offsets) for name in grid.columns_of(node))
@@ -70,11 +70,11 @@ def set_axes(grid: Grid, texts: Sequence[str]) -> dict[str, Axis]:
     return {name: _set_axis(grid, name, found) for name, found in cells.items()}
 
 
-def _named_axis(grid: Grid, flag: str, name: str, at: dict[str, Axis]) -> Axis:
+def _named_axis(grid: Grid, flag: str, name: str, at: dict[str, GridAxis]) -> GridAxis:
     factor, column = grid.factor(name), grid.column(name)
     if factor:
         columns = grid.columns_of(factor.node)
-        return at[columns[0]] if len(columns) == 1 and columns[0] in at else Axis.of(factor)
+        return at[columns[0]] if len(columns) == 1 and columns[0] in at else GridAxis.of(factor)
     if column in at:
         return at[column]
     if column:
@@ -89,14 +89,14 @@ def _named_axis(grid: Grid, flag: str, name: str, at: dict[str, Axis]) -> Axis:
     raise LmfitError(f"{flag} {name} does not name one factor of the formula. {advice}", "not_a_factor")
 
 
-def named_axes(grid: Grid, flag: str, text: str | None, at: dict[str, Axis]) -> list[Axis]:
+def named_axes(grid: Grid, flag: str, text: str | None, at: dict[str, GridAxis]) -> list[GridAxis]:
     if text is None:
         return []
     names = [text] if grid.factor(text) else _CROSS.split(text)
     return [_named_axis(grid, flag, name.strip(), at) for name in names]
 
 
-def with_parents(grid: Grid, axes: list[Axis], others: list[Axis], at: dict[str, Axis]) -> list[Axis]:
+def with_parents(grid: Grid, axes: list[GridAxis], others: list[GridAxis], at: dict[str, GridAxis]) -> list[GridAxis]:
     """A nested factor's level means something only beside its parents'."""
     ancestors, found = ancestors_of(grid.nests), {axis.name: axis for axis in axes}
     for child in axes:
@@ -108,7 +108,7 @@ def with_parents(grid: Grid, axes: list[Axis], others: list[Axis], at: dict[str,
     return list(found.values())
 
 
-def points_at(axes: Sequence[Axis], places: Integers) -> Points:
+def points_at(axes: Sequence[GridAxis], places: Integers) -> Points:
     """`places` has a row for each axis, and a column for each point."""
     pairs = list(zip(axes, places, strict=True))
     levels = {axis.name: axis.codes[own] for axis, own in pairs if axis.codes is not None}
@@ -116,7 +116,7 @@ def points_at(axes: Sequence[Axis], places: Integers) -> Points:
     return Points(places.shape[1], levels, columns)
 
 
-def crossed(grid: Grid, axes: Sequence[Axis]) -> Integers:
+def crossed(grid: Grid, axes: Sequence[GridAxis]) -> Integers:
     """The places on each axis of all their combinations that exist. The first axis varies fastest."""
     sizes = [len(axis.labels) for axis in axes]
     if math.prod(sizes) > _MOST_POINTS:
@@ -125,10 +125,10 @@ def crossed(grid: Grid, axes: Sequence[Axis]) -> Integers:
     return places[:, grid.occurring(points_at(axes, places))]
 
 
-def labels_at(axes: Sequence[Axis], places: Integers) -> list[str]:
+def labels_at(axes: Sequence[GridAxis], places: Integers) -> list[str]:
     shown = [[axis.labels[place] for place in own] for axis, own in zip(axes, places, strict=True) if axis.shown]
     return list(map(":".join, zip(*shown, strict=True)))
 
 
-def name_of(axes: Sequence[Axis]) -> str:
+def name_of(axes: Sequence[GridAxis]) -> str:
     return ":".join(axis.name for axis in axes if axis.shown)

@@ -12,7 +12,7 @@ from lmcli.errors import InvalidOption, LmfitError, listed, suggestion
 from lmcli.estimators.estimate import Estimate
 from lmcli.estimators.response_scale import inverse_of
 from lmcli.inference import comparisons
-from lmcli.inference.axes import Axis, crossed, labels_at, name_of, named_axes, points_at, set_axes, with_parents
+from lmcli.inference.axes import GridAxis, crossed, labels_at, name_of, named_axes, points_at, set_axes, with_parents
 from lmcli.inference.design_notes import design_notes
 from lmcli.inference.grid import Functions, Grid
 from lmcli.inference.nesting import ancestors_of, group_numbers
@@ -43,7 +43,9 @@ def _slope_column(grid: Grid, name: str) -> str:
     return column
 
 
-def _families(grid: Grid, of: list[Axis], within: list[Axis], others: list[Axis], slope: str | None) -> list[_Family]:
+def _families(
+    grid: Grid, of: list[GridAxis], within: list[GridAxis], others: list[GridAxis], slope: str | None
+) -> list[_Family]:
     """`others` are set by --at, and averaged over where they have several values."""
     axes = [*others, *of, *within]
     places = crossed(grid, axes)
@@ -120,7 +122,7 @@ def _tables(
     )
 
 
-def _held(grid: Grid, axes: list[Axis]) -> Record:
+def _held(grid: Grid, axes: list[GridAxis]) -> Record:
     kinds, given = grid.model.sample.runner.scan.kinds, {axis.name for axis in axes}
     return {
         name: mean if kinds[name] in ("number", "logical") else value_names(np.rint([mean]), kinds[name])[0].as_py()
@@ -129,7 +131,7 @@ def _held(grid: Grid, axes: list[Axis]) -> Record:
     }
 
 
-def _interaction_notes(grid: Grid, of: list[Axis], fixed: set[str], slope: str | None) -> Iterator[Note]:
+def _interaction_notes(grid: Grid, of: list[GridAxis], fixed: set[str], slope: str | None) -> Iterator[Note]:
     """`fixed` are the factors and columns that are neither averaged over nor held at a mean."""
     ancestors = ancestors_of(grid.nests)
     for label in (axis.name for axis in of if axis.shown):
@@ -150,7 +152,7 @@ def _interaction_notes(grid: Grid, of: list[Axis], fixed: set[str], slope: str |
             yield Note("interaction", message)
 
 
-def _range_notes(grid: Grid, axes: list[Axis]) -> Iterator[Note]:
+def _range_notes(grid: Grid, axes: list[GridAxis]) -> Iterator[Note]:
     for axis in axes:
         if axis.values is not None:
             low, high, _ = grid.model.sample.extents[axis.name]

@@ -15,7 +15,7 @@ from lmcli.linalg.stacked_fit import StackedFit
 from lmcli.reports import FIT_KEYS, RESIDUAL_KEYS
 
 type Columns = dict[str, np.ndarray]
-KINDS = ("classical", *LEVERAGE_POWERS)
+KINDS = ("classical", "hc0", "hc1", "hc2", "hc3")
 # Well short of where a leverage counts as 1, or a meat as singular.
 _LEAST_ROOM = 1e-6
 

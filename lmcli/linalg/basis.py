@@ -59,7 +59,7 @@ class Basis:
     # [X y] times this is the dense part of U, then the residual.
     transform: Pair
     precise: bool
-    # With large factors, Q = U lift. Without, Q is U.
+    # With large factors, Q is U times the matrix `lift`. Without, Q is U.
     layout: CellLayout | None = None
     lift: Floats | None = None
 
@@ -102,4 +102,5 @@ class Basis:
 
     def lifted(self, gram: Any) -> Floats:
         """A Gram matrix of U, which may be sparse, as one of Q."""
-        return gram if self.lift is None else self.lift.T @ (gram @ self.lift)
+        lifted: Floats = gram if self.lift is None else self.lift.T @ (gram @ self.lift)
+        return lifted

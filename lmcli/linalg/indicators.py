@@ -124,9 +124,9 @@ class CellLayout:
     origin: Floats
     dense_columns: Integers
     intercept: bool
-    # If columns of S depend on others, a sparse matrix that restates them: S = S reduction.
+    # If columns of S depend on others, S times this sparse matrix takes its place.
     reduction: Any = None
-    # With absorbed effects, S goes on with their columns: each factor's number of slots, and of levels.
+    # Absorbed factors add their columns to S. For each: its constant and slopes, and its levels, as counts.
     absorbed: tuple[tuple[int, ...], ...] = ()
     # Sparse matrices that, in turn, take those effects out of combinations of the cells.
     absorbing: tuple[Any, ...] = ()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Floats
 from lmcli.linalg.triangle import norms
 
 
@@ -45,13 +45,6 @@ class Moments:
 
     def sd(self, ddof: int = 1) -> float:
         return self.centred_length / (self.count - ddof) ** 0.5 if self.count > ddof else np.nan
-
-
-def add_by_level(totals: Floats, codes: Integers, columns: Floats) -> None:
-    """Add each column (a row of `columns`) to its row of totals. Unlike bincount, the cost ignores the levels."""
-    places = codes.astype(np.intp)
-    for total, values in zip(totals, columns, strict=True):
-        np.add.at(total, places, values)
 
 
 def orthogonal_polynomials(points: Floats, weights: Floats, size: int) -> tuple[Floats, Floats, Floats]:

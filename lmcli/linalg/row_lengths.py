@@ -123,7 +123,7 @@ class RowLengths:
             return cls(matrix, None, precise, unit)
         identity = sparse.eye_array(len(matrix.high), format="csr")
         coding = sparse.vstack([coding.matrix @ identity[coding.columns] for coding in codings], format="csr")
-        # Slopes are not centred here, and the form squares whatever they cancel.
+        # Slopes are not centred here, so digits cancel, and a quadratic form loses twice as many.
         careful = precise or any(len(coding.spans) > 1 for coding in codings)
         split = Split.of(matrix, dense_columns(len(matrix.high), list(codings)), [coding], careful)
         return cls(split.transform, CellForm.of(split.by_cell, codings, careful), precise, unit)

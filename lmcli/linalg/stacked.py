@@ -4,6 +4,7 @@ Groups differ in size, but numpy can stack only matrices of one shape. So each g
 height, and its last slab is filled up with rows of zeros, which change neither a Gram matrix nor a QR factor.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +26,7 @@ class Slabs:
     def of(cls, matrix: Floats, codes: Integers, lowest: int = 1) -> Slabs:
         """Every code up to the largest must occur."""
         sizes = np.bincount(codes)
-        height = max(lowest, int(min(_TALLEST, np.ceil(sizes.mean() + 2 * np.sqrt(sizes.mean())), sizes.max())))
+        height = max(lowest, min(_TALLEST, math.ceil(sizes.mean() + 2 * sizes.mean() ** 0.5), int(sizes.max())))
         counts = -(-sizes // height)
         groups = np.repeat(np.arange(len(sizes)), counts)
         before = (np.arange(len(groups)) - (counts.cumsum() - counts)[groups]) * height

@@ -73,7 +73,8 @@ class StackedFit:
 
     @property
     def sigma(self) -> Floats:
-        return self.residual_norm / np.sqrt(self.df_residual)
+        sigma: Floats = self.residual_norm / np.sqrt(self.df_residual)
+        return sigma
 
     @property
     def effects(self) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from rich.cells import cell_len, chop_cells
 
 from lmcli.errors import printable
-from lmcli.figure import Curve, Figure, Intervals, Label, Scatter
+from lmcli.figure import Curve, Figure, Intervals, PointLabel, Scatter
 from lmcli.plots import layout
 from lmcli.plots.axis import Axis
 from lmcli.plots.canvas import (
@@ -176,7 +176,7 @@ def _draw_labels(canvas: Canvas, panel: Scatter, x_axis: Axis, y_axis: Axis) -> 
         x, y = layout.visible(curve, x_axis, y_axis)
         if curve.role == "contour" and x.size:
             canvas.write(*canvas.locate(x[-1], y[-1]), curve.label, CONTOUR)
-    sharing: dict[tuple[int, int], list[Label]] = {}
+    sharing: dict[tuple[int, int], list[PointLabel]] = {}
     for label in panel.labels:
         row, column = canvas.locate(float(x_axis.share(label.x)), float(y_axis.share(label.y)))
         # A cell inside another text cannot be given up without breaking that text.

@@ -12,7 +12,7 @@ lazy import zipfile
 import pyarrow as pa
 
 from lmcli.errors import LmfitError, listed
-from lmcli.readers.endings import DOCUMENTS, PARTS, UNREADABLE, endings
+from lmcli.readers.endings import DATA, DOCUMENTS, endings
 
 _CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
@@ -33,7 +33,7 @@ def only_table(file: IO[bytes], name: str) -> zipfile.ZipInfo:
             for member in zipfile.ZipFile(file).infolist()
             if not member.is_dir() and not PurePosixPath(member.filename).name.startswith((".", "_"))
         ]
-    for kinds in ((*PARTS, *UNREADABLE), DOCUMENTS, (".txt", ".dat", ".data")):
+    for kinds in (DATA, DOCUMENTS, (".txt", ".dat", ".data")):
         if tables := [member for member in members if endings(member.filename)[0] in kinds]:
             break
     if len(tables := tables or members) != 1:

@@ -16,13 +16,13 @@ STATISTICAL_STARTS = frozendict(
     }
 )
 JSON = (".jsonl", ".ndjson", ".json")
-# What counts in a folder. Documents count only when there are no parts, since they often describe the data.
-PARTS = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET, *ARROW, *STATISTICAL)
+DELIMITED = (".csv", ".tsv")
+# In a folder or an archive, these count only when there is no other data, since they often describe it.
 DOCUMENTS = (".json", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# Data that cannot be read, and must not be left out of a folder either.
-UNREADABLE = (
-    ".7z", ".avro", ".br", ".deflate", ".lz", ".lz4", ".lzma", ".lzo", ".orc", ".rar", ".snappy", ".sz", ".tar",
-    ".tgz", ".z", ".zstd",
+# What marks data. A file of these that no reader takes must not be left out of a folder in silence.
+DATA = (
+    *DELIMITED, ".jsonl", ".ndjson", *PARQUET, *ARROW, *STATISTICAL, ".7z", ".avro", ".br", ".deflate", ".lz", ".lz4",
+    ".lzma", ".lzo", ".orc", ".rar", ".snappy", ".sz", ".tar", ".tgz", ".z", ".zstd",
 )  # fmt: skip
 
 

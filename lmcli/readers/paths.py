@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import NoReturn
@@ -41,9 +41,9 @@ def _refuse_logged_tables(folders: Iterable[Path]) -> None:
                 )
 
 
-def _is_part(path: Path) -> bool:
+def _is_part(path: Path, readable: Collection[str]) -> bool:
     ending, compression = endings.endings(path.name)
-    if ending in endings.PARTS or (compression and not ending):
+    if (ending in readable and ending not in endings.DOCUMENTS) or (compression and not ending):
         return True
     try:
         with open(path, "rb") as file:
@@ -51,7 +51,7 @@ def _is_part(path: Path) -> bool:
                 return True
     except OSError as error:
         _raise(error)
-    if ending in endings.UNREADABLE:
+    if ending in endings.DATA:
         message = f"{path} looks like data, but lmfit cannot read {ending} files."
         raise LmfitError(f"{message} Unpack or convert it, or name only the files to read.", "unsupported_format")
     return False
@@ -65,7 +65,7 @@ def _refuse_copies(parts: Sequence[Path]) -> None:
     seen: dict[Path, Path] = {}
     for path in parts:
         ending, compression = endings.endings(path.name)
-        known = (ending if ending in (*endings.PARTS, *endings.DOCUMENTS) else "") + (compression or "")
+        known = (ending if ending in (*endings.DATA, *endings.DOCUMENTS) else "") + (compression or "")
         if (twin := seen.setdefault(path.parent / path.name[: len(path.name) - len(known)], path)) != path:
             pairs.append((twin, path))
     for first, second in pairs:
@@ -73,7 +73,7 @@ def _refuse_copies(parts: Sequence[Path]) -> None:
         raise LmfitError(f"{message} Name the files to read, in place of their folder.", "given_twice")
 
 
-def _in_folder(folder: str) -> tuple[list[Path], list[Path]]:
+def _in_folder(folder: str, readable: Collection[str]) -> tuple[list[Path], list[Path]]:
     """Data files in name order, and other files. Names that start with . or _ are writers' bookkeeping."""
     found = []
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
@@ -82,7 +82,8 @@ def _in_folder(folder: str) -> tuple[list[Path], list[Path]]:
         found += [Path(parent, name) for name in files if not name.startswith((".", "_", "~$"))]
     found = sorted(filter(lambda path: path.is_file() or not path.exists(), found), key=_natural)
     _refuse_logged_tables({Path(folder), *(path.parent for path in found)})
-    data = list(filter(_is_part, found)) or [p for p in found if endings.endings(p.name)[0] in endings.DOCUMENTS]
+    data = [path for path in found if _is_part(path, readable)]
+    data = data or [path for path in found if endings.endings(path.name)[0] in endings.DOCUMENTS]
     if not data:
         message = f"The folder {folder} has no data files, such as ones that end in .csv or .parquet."
         raise LmfitError(f"{message} To read files of other names, give their paths.", "no_file")
@@ -113,8 +114,10 @@ def _matches(path: str) -> list[str]:
     return sorted(glob.glob(path, recursive=True), key=lambda match: _natural(Path(match))) or [path]
 
 
-def expand(given: Sequence[str | ArrowStream]) -> tuple[list[tuple[str | ArrowStream, dict[str, str]]], list[str]]:
-    """Each file or table with its key=value folders, and the files in folders that were passed over."""
+def expand(
+    given: Sequence[str | ArrowStream], readable: Collection[str]
+) -> tuple[list[tuple[str | ArrowStream, dict[str, str]]], list[str]]:
+    """Each file or table with its key=value folders, and the files in folders that have no `readable` ending."""
     inputs = [*(_matches(each) if isinstance(each, str) else [each]) for each in given]
     paths = [each for each in inputs if isinstance(each, str)]
     root = shared_root(Path(os.path.abspath(path)) for path in paths)
@@ -127,7 +130,7 @@ def expand(given: Sequence[str | ArrowStream]) -> tuple[list[tuple[str | ArrowSt
         if not isinstance(each, str):
             files.append((each, {}))
             continue
-        data, others = _in_folder(each) if each != "-" and os.path.isdir(each) else ([], [])
+        data, others = _in_folder(each, readable) if each != "-" and os.path.isdir(each) else ([], [])
         passed_over += map(str, others)
         for file in list(map(str, data)) or [each]:
             if (real := os.path.realpath(file)) in seen:

@@ -47,7 +47,7 @@ READERS = (
     FileFormat(lambda *given: StatisticalFile(*given[:3]), _STATISTICAL_START, endings.STATISTICAL, kept=True),
     _WORKBOOK,
     FileFormat(lambda *given: JsonFile(*given[:3]), rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', endings.JSON, kept=True),
-    FileFormat(CsvFile, b"", untyped=True),
+    FileFormat(CsvFile, b"", endings.DELIMITED, untyped=True),
 )
 
 
@@ -81,7 +81,7 @@ class Source:
     def open(
         cls, given: Sequence[str | ArrowStream], wanted: Sequence[str], reading: Reading, cleanup: ExitStack
     ) -> Source:
-        found, passed_over = paths.expand(given)
+        found, passed_over = paths.expand(given, {*row.endings for row in READERS})
         inputs = [
             (Origin(each, cleanup, f"table {number}" if len(found) > 1 else "the table"), constants)
             for number, (each, constants) in enumerate(found, 1)

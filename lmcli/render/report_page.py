@@ -57,7 +57,7 @@ figure, tr, tbody + tbody, dl, li, pre { break-inside: avoid; }
 }"""
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     """The input's name, the condition that chose its rows, and what makes the report again."""
 
     data: str
@@ -176,7 +176,7 @@ def _notes(chapters: Sequence[Chapter]) -> Iterator[str]:
             yield "".join(numbers if len(numbers) < len(chapters) else ()) + note.message
 
 
-def _body(chapters: Sequence[Chapter], origin: Origin, output: Output) -> Iterator[str]:
+def _body(chapters: Sequence[Chapter], origin: Provenance, output: Output) -> Iterator[str]:
     fits = [chapter.fit for chapter in chapters]
     several = len(fits) > 1
     headings = [_tag("h3", f"({i}) {fit['formula']}") if several else "" for i, fit in enumerate(fits, 1)]
@@ -198,7 +198,7 @@ def _body(chapters: Sequence[Chapter], origin: Origin, output: Output) -> Iterat
     yield from (_tag("p", f"With lmfit {__version__}:", "lead"), f"<pre>{command}</pre>")
 
 
-def page(chapters: Sequence[Chapter], origin: Origin, output: Output) -> str:
+def page(chapters: Sequence[Chapter], origin: Provenance, output: Output) -> str:
     title = captions.models([chapter.fit["formula"] for chapter in chapters])
     lines = [
         "<!DOCTYPE html>",

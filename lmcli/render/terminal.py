@@ -19,7 +19,7 @@ _LETTER = re.compile(r"[^\W\d]")
 _SHORT_HEADINGS = frozendict({"Std. Error": "SE", "Partial η²": "η²p", "Partial eta2": "eta2p"})
 
 
-class Line(NamedTuple):
+class PrintedLine(NamedTuple):
     text: str
     style: str = ""
 
@@ -122,7 +122,7 @@ def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
     return lines or [""]
 
 
-def _grid(table: Table, width: int) -> Iterator[Line]:
+def _grid(table: Table, width: int) -> Iterator[PrintedLine]:
     names, *others = table.columns
     labels = [names.heading, *names.cells]
     sizes = list(map(_width, labels))
@@ -130,37 +130,37 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
         room = max(_NARROWEST_NAMES, width - _width(rests[0]))
         indent = max((size for size in sizes if size <= room), default=0)
         if index:
-            yield Line("")
+            yield PrintedLine("")
         for row, (label, size, rest) in enumerate(zip(labels, sizes, rests, strict=True)):
             if row - 1 in table.rules:
-                yield Line("")
+                yield PrintedLine("")
             if size > indent:
-                yield from map(Line, _wrapped(label, width, _GAP))
+                yield from map(PrintedLine, _wrapped(label, width, _GAP))
                 label = ""
             if line := (_padded(label, indent) + rest).rstrip():
-                yield Line(line, "" if row else "dim")
+                yield PrintedLine(line, "" if row else "dim")
 
 
-def _lines(table: Table, width: int) -> Iterator[Line]:
+def _lines(table: Table, width: int) -> Iterator[PrintedLine]:
     grid = list(_grid(table, width)) if table.columns else []
     if table.title:
         *first, last = _wrapped(table.title, width, _GAP)
         edge = max([_width(f"{last}   {table.aside}"), *(_width(line.text) for line in grid)])
         closing = [_padded(last, edge - _width(table.aside)) + table.aside] if edge <= width else [last, table.aside]
-        yield from (Line(text.rstrip(), "bold") for text in [*first, *closing] if text)
+        yield from (PrintedLine(text.rstrip(), "bold") for text in [*first, *closing] if text)
         if grid and table.aside:
-            yield Line("")
+            yield PrintedLine("")
     yield from grid
     if grid and table.lines:
-        yield Line("")
+        yield PrintedLine("")
     for line in table.lines:
-        yield from map(Line, _wrapped(line, width, _GAP * (2 if line.startswith(" ") else 1)))
+        yield from map(PrintedLine, _wrapped(line, width, _GAP * (2 if line.startswith(" ") else 1)))
 
 
 def render(tables: list[Table], screen: Screen) -> str:
     # Spelled before it is measured, so that columns stay straight.
     tables = tables if screen.unicode else [table.spelled(screen.spell) for table in tables]
-    lines = [line for table in tables for line in (Line(""), *_lines(table, screen.width))][1:]
+    lines = [line for table in tables for line in (PrintedLine(""), *_lines(table, screen.width))][1:]
     if not screen.colour:
         return "".join(line.text + "\n" for line in lines)
     styled = Text("\n").join(Text(*line) for line in lines)

@@ -16,7 +16,7 @@ from lmcli.estimators.new_rows import saved_kinds
 from lmcli.estimators.predictor import Inputs, Predictor, column_names
 from lmcli.estimators.saved.coefficients import coefficients_record, read_coefficients
 from lmcli.estimators.saved.design import calls_of, design_record, read_design
-from lmcli.estimators.saved.values import Damage, Line, as_text, number, texts, typed
+from lmcli.estimators.saved.values import Damage, OneLine, as_text, number, texts, typed
 from lmcli.formula.design import Design
 from lmcli.formula.evaluate import references
 from lmcli.formula.keys import named_key, row_key
@@ -107,7 +107,7 @@ def dumps(model: Saved) -> bytes:
     content |= {"by": list(by_of(model)), **(shared := _inputs_record(model))}
     record = partial(_equation_record, calls=calls_of(formula, first.inputs))
     if isinstance(model, GroupPredictors):
-        content["groups"] = [Line(group=key, **record(predictor)) for key, predictor in model.predictors.items()]
+        content["groups"] = [OneLine(group=key, **record(predictor)) for key, predictor in model.predictors.items()]
     else:
         content |= (own := record(model))
         content["columns"] = {name: entry | own["columns"].get(name, {}) for name, entry in shared["columns"].items()}

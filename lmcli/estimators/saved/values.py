@@ -18,14 +18,14 @@ class Damage(ValueError):
     """A fault that can be put in words for the user."""
 
 
-class Line(dict[str, Any]):
+class OneLine(dict[str, Any]):
     """An object that is written on one line, however much it holds."""
 
 
 def as_text(value: Any, depth: int = 0) -> str:
     """A line for each entry, but lists of numbers on one."""
     entries = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
-    if isinstance(value, Line) or not {dict, list, Line} & set(map(type, entries)):
+    if isinstance(value, OneLine) or not {dict, list, OneLine} & set(map(type, entries)):
         return _encoded(value)
     keys = [f"{_encoded(key)}: " for key in value] if isinstance(value, dict) else [""] * len(value)
     lines = ("  " * (depth + 1) + key + as_text(entry, depth + 1) for key, entry in zip(keys, entries, strict=True))

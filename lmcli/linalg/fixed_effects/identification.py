@@ -15,7 +15,7 @@ from lmcli.linalg.fixed_effects.equations import NormalEquations
 from lmcli.linalg.fixed_effects.factor import AbsorbedFactor, product
 from lmcli.linalg.fixed_effects.levels import connected, level_totals
 
-# A row is changed by a move if by more than this. Moves are of about 1.
+# `free_move` changes effects by about 1. A prediction that changes by less than this does not depend on it.
 UNMOVED = 1e-6
 
 

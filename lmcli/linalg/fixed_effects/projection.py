@@ -20,8 +20,9 @@ from lmcli.linalg.triangle import norms
 
 # One round is enough if it leaves this share of each column, and solves its equations.
 _SAFE_SHARE = 1e-4
-# A later round is the last if it changes each column by less than this share, with a residual below the second.
+# A later round is the last if it changes each column by less than this share,
 _LAST_CHANGE = 1e-6
+# and solves its equations to this relative residual.
 _LAST_RESIDUAL = 1e-10
 _MOST_ROUNDS = 8
 # What the last round may leave of a column that the effects explain, relative to its length before that round.

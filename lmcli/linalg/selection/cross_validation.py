@@ -11,7 +11,7 @@ import numpy as np
 
 from lmcli.arrays import Floats, Integers
 from lmcli.linalg.selection.columns import ScaledColumns
-from lmcli.linalg.selection.folds import FoldTriangles, Split
+from lmcli.linalg.selection.folds import FoldTriangles, HeldOut
 from lmcli.linalg.triangle import Triangle, norms
 
 # A combination of columns that vanishes in training also vanishes in the fold if this share of it is left.
@@ -41,7 +41,7 @@ class CrossValidation:
         return float(1 - (norms(self.error_norms) / total) ** 2) if total else np.nan
 
 
-def _predicted(split: Split, chosen: Integers) -> tuple[float, Integers]:
+def _predicted(split: HeldOut, chosen: Integers) -> tuple[float, Integers]:
     """The length of the fold's errors, and the aliased columns that its rows need."""
     columns, rows, shift = ScaledColumns.of(split.training), split.held_out, split.training.shift
     if 0 not in chosen[:1]:

@@ -38,7 +38,7 @@ class FoldRows(NamedTuple):
     folds: Integers
 
 
-class Split(NamedTuple):
+class HeldOut(NamedTuple):
     """A fold, the triangle to fit without it, and a few rows that stand for its own, with the same shift."""
 
     fold: int
@@ -48,7 +48,8 @@ class Split(NamedTuple):
 
 def _moved(values: Floats, change: Floats) -> Floats:
     """The intercept is the first column, so a change of shift adds multiples of it to the others."""
-    return values + np.outer(values[:, 0], change)
+    moved: Floats = values + np.outer(values[:, 0], change)
+    return moved
 
 
 def _by_fold(values: Floats, folds: Integers) -> tuple[Floats, Integers]:
@@ -155,7 +156,7 @@ class FoldTriangles:
         """The triangle of all the rows, for the fit itself."""
         return Triangle(r_factor(self.reduced.values), (), self.shift, int(self.rows.sum()), self.log_weights)
 
-    def splits(self, forward: bool = False) -> Iterator[Split]:
+    def splits(self, forward: bool = False) -> Iterator[HeldOut]:
         """Each fold against all the others, or if `forward` against those before it.
 
         Halving the folds lets them share the work: each half's training rows include the whole other half.
@@ -167,7 +168,7 @@ class FoldTriangles:
         def with_folds(r: Floats, start: int, stop: int) -> Floats:
             return r_factor(np.concatenate([r, values[edges[start] : edges[stop]]]))
 
-        def within(start: int, stop: int, outside: Floats) -> Iterator[Split]:
+        def within(start: int, stop: int, outside: Floats) -> Iterator[HeldOut]:
             if stop - start > 1:
                 middle = (start + stop) // 2
                 yield from within(start, middle, outside if forward else with_folds(outside, middle, stop))
@@ -175,6 +176,6 @@ class FoldTriangles:
             elif len(outside):
                 rows = before[start] + (0 if forward else before[-1] - before[stop])
                 training = Triangle(outside, (), self.shift, int(rows), 0.0, self.noise)
-                yield Split(start, training, values[edges[start] : edges[stop]])
+                yield HeldOut(start, training, values[edges[start] : edges[stop]])
 
         return within(0, len(self.rows), values[:0])

@@ -4,10 +4,11 @@ Only their numbers give them away, so the match must be one that would hardly ev
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from lmcli.arrays import Floats, Mask
+from lmcli.arrays import Floats
 from lmcli.errors import LmfitError, listed
 
 ROWS = 2000
@@ -21,7 +22,7 @@ def _step(values: Floats) -> float:
     return max(int(np.gcd.reduce(np.rint(np.fmod(values, 1e12) * 1e6).astype(np.int64))), 1) / 1e6
 
 
-def _equal(sums: Floats, values: Floats | float) -> Mask:
+def _equal(sums: Any, values: Any) -> Any:
     return np.abs(sums - values) < 1e-10 * np.abs(values)
 
 
@@ -40,19 +41,23 @@ def _subtotals(values: Floats, on_top: bool) -> Iterator[tuple[int, float]]:
         telling = telling and not _equal(2 * group.max(), group.sum())
         # A running sum that grows by small steps is bound to pass close to the first row.
         scale = min(group.mean(), group[-1]) if on_top else group.sum()
-        yield start if on_top else start + size - 1, min(1.0, 4 * _step(group) / scale) if telling else 1.0
+        yield start if on_top else start + size - 1, min(1.0, 4 * _step(group) / float(scale)) if telling else 1.0
         start += size
 
 
 def _means(values: Floats) -> Iterator[tuple[int, float]]:
     """Rows near the end that hold the mean of all the rows above, to the digits that they are written with."""
-    for row in range(max(5, len(values) - 6), len(values)):
+    if (first := max(5, len(values) - 6)) >= len(values):
+        return
+    means = np.cumsum(values)[first - 1 : -1] / np.arange(first, len(values))
+    # This clears most columns at once.
+    for row in (first + np.flatnonzero(np.abs(means - values[first:]) < 0.1 * np.ptp(values[:first]))).tolist():
         above, value = values[:row], values[row]
         if abs(above.mean() - value) < 0.1 * (spread := above.std()):
             places = len(f"{value:.6f}".rstrip("0").partition(".")[2])
             # The middle of a design, such as 0 between -1 and 1, has no more digits than its other values.
             if abs(above.mean() - value) <= 0.51 * 10.0**-places and not np.isclose(np.median(above), value):
-                yield row, min(1.0, 10.0**-places / spread)
+                yield row, min(1.0, 10.0**-places / float(spread))
 
 
 def _proven(columns: Sequence[dict[int, float]]) -> tuple[list[int], list[int]]:

@@ -30,7 +30,11 @@ def tables(results: list[Record], output: Output) -> list[Table]:
     # By their places, since --prefix changes their names.
     first, *rest = ([row[name] for row in rows] for name in list(rows[0])[len(given) :])
     if unknown := result["solved_for"]:
-        columns = [_typed(result["response"], first), _found(unknown, rest[0], output), *_limits(*rest[1:3], output)]
+        columns = [
+            _typed(result["response"], first),
+            _found(unknown, rest[0], output),
+            *_limits(rest[1], rest[2], output),
+        ]
         line = f"The interval holds each {unknown} whose {kind} interval holds that {result['response']}"
         return [Table(title, given + columns, lines=[line])]
     columns, lines = [_found("Predicted", first, output)], []

@@ -1,6 +1,7 @@
 """The tables of `lmfit select`: the path, and then the chosen model."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from lmcli.options import Output
 from lmcli.render import captions, terms
@@ -31,7 +32,7 @@ def _steps(result: Record, output: Output) -> Table:
 def _subsets(result: Record, output: Output) -> Table:
     """Each set is told by how it differs from the one above, which keeps the lines short."""
     best, changes = result["best"], ["none"]
-    for before, after in zip(best, best[1:], strict=False):
+    for before, after in pairwise(best):
         gone = [f"- {terms.label(term, output)}" for term in before["terms"] if term not in after["terms"]]
         new = [f"+ {terms.label(term, output)}" for term in after["terms"] if term not in before["terms"]]
         changes.append(" ".join(gone + new))
