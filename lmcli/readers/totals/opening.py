@@ -37,7 +37,7 @@ def _subtotals(values: Floats, on_top: bool) -> Iterator[tuple[int, float]]:
         size = int(ends[0]) + 3
         group = rest[1:size] if on_top else rest[: size - 1]
         # Amounts that cancel, as in a ledger, and doublings and sums of two, as in a series, prove nothing.
-        telling = size > 3 and (group >= 0).all() and group.sum() > 1.01 * group.max() and np.ptp(group) > 0
+        telling = size > 3 and bool((group >= 0).all() and group.sum() > 1.01 * group.max() and np.ptp(group) > 0)
         telling = telling and not _equal(2 * group.max(), group.sum())
         # A running sum that grows by small steps is bound to pass close to the first row.
         scale = min(group.mean(), group[-1]) if on_top else group.sum()
