@@ -36,7 +36,7 @@ from lmcli.shared_table import SharedRow, SharedRows, SharedTable
 
 _FEWEST_GROUPS = 8
 # In a group with more numbers than this, arithmetic outweighs the fixed cost of a fit.
-_MOST_CELLS = 20_000
+_MOST_CELLS = 100_000
 _MOST_LEVELS = 64
 # A name that no formula can have.
 _GROUP = "\0group"
@@ -151,7 +151,8 @@ def _fitted(
 
 def fitted_together(request: Request, plan: Plan, runner: Runner, batch: Batch) -> dict[int, list[Fitted]]:
     """A model for each formula, by the group's place in the batch."""
-    if len(batch.keys) < _FEWEST_GROUPS or not _stackable(request, plan):
+    large = batch.frame.size * len(batch.frame.columns) > _MOST_CELLS * len(batch.keys)
+    if large or len(batch.keys) < _FEWEST_GROUPS or not _stackable(request, plan):
         return {}
     numbers = Column("number", np.repeat(np.arange(len(batch.keys), dtype=float), np.diff(batch.edges)), finite=True)
     frame = replace(batch.frame, columns=batch.frame.columns | {_GROUP: numbers})

@@ -22,6 +22,7 @@ from lmcli.readers.frame import Arrow, Labels
 
 _BITS = 4
 PARTITIONS = 1 << _BITS
+_KEY_BITS = 11
 _BATCHES_IN_BUDGET = 12
 _HASHED_AT_ONCE = 4096
 _MOST_DIGITS = 19
@@ -32,7 +33,7 @@ class Keyed(Protocol):
     def keys(self) -> Labels: ...
     @property
     def nbytes(self) -> int: ...
-    def take(self, rows: Integers, keys: Labels) -> Self: ...
+    def take(self, rows: Integers | slice, keys: Labels) -> Self: ...
 
 
 def hashes(names: Arrow) -> Integers:
@@ -56,19 +57,23 @@ def _text_hashes(names: Arrow) -> Integers:
 
 
 def split[K: Keyed](piece: K, store: Spill, depth: int = 0) -> dict[int, Spilled[K]]:
-    """Put each partition's rows aside, in their order. Rows with no key are left out."""
+    """Put each partition's rows aside, each key's in their order. Rows with no key are left out."""
     keys = piece.keys.compacted()
-    digits = ((hashes(keys.names) >> np.uint64(depth * _BITS)) & np.uint64(PARTITIONS - 1)).astype(np.uint8)
-    of_rows = keys.lookup(digits, PARTITIONS)
+    hashed = hashes(keys.names)
+    digits = ((hashed >> np.uint64(depth * _BITS)) & np.uint64(PARTITIONS - 1)).astype(np.uint16)
+    # A partition's rows are also sorted by further bits of the hash, which makes gathering a key's rows quicker.
+    ranks = (hashed >> np.uint64(64 - _KEY_BITS)).astype(np.uint16) | digits << _KEY_BITS
+    of_rows = keys.lookup(ranks, PARTITIONS << _KEY_BITS)
     order = np.argsort(of_rows, kind="stable")
-    edges = np.append(0, np.bincount(of_rows, minlength=PARTITIONS).cumsum()[:PARTITIONS])
-    found = {}
+    edges = np.searchsorted(of_rows.take(order), np.arange(PARTITIONS + 1, dtype=np.uint16) << _KEY_BITS)
+    keys = keys.take(order)
+    piece, found = piece.take(order, keys), {}
     for partition, (start, stop) in enumerate(pairwise(edges.tolist())):
         if stop > start:
-            own = keys.take(order[start:stop])
+            own = keys.take(slice(start, stop))
             # With about as many names as rows, a name for each row is quicker than finding those in use.
             own = Labels.of_ids(own.names.take(own.codes)) if len(own.names) > len(order) // 2 else own.compacted()
-            rows = piece.take(order[start:stop], own)
+            rows = piece.take(slice(start, stop), own)
             found[partition] = store.put(rows, rows.nbytes)
     return found
 

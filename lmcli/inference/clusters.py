@@ -45,7 +45,7 @@ class _Clustered:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.scores.nbytes
 
-    def take(self, rows: Integers, keys: Labels) -> _Clustered:
+    def take(self, rows: Integers | slice, keys: Labels) -> _Clustered:
         return _Clustered(keys, self.scores[rows])
 
     def gram(self, basis: Basis) -> Floats:

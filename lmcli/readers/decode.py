@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmcli.arrays import Floats
+from lmcli.arrays import Floats, quick_sum
 from lmcli.errors import ROW, ColumnError, RowError, quoted
 from lmcli.readers.cells.dates import DOUBTFUL_YEARS, Date
 from lmcli.readers.cells.formats import CellFormat
@@ -69,7 +69,7 @@ class Decoder:
             labels = value_labels(values, kind)
         elif labels is not None:
             labels = Labels(np.where(np.isnan(values), -1, labels.codes), labels.names)
-        return Column(kind, values if need.values else None, labels, math.isfinite(values.sum()))
+        return Column(kind, values if need.values else None, labels, math.isfinite(quick_sum(values)))
 
     def from_texts(self, name: str, array: Arrow) -> Column:
         """Text cells, as bytes or as a dictionary of them."""

@@ -14,8 +14,8 @@ _NINES = re.compile(r"9+[6-9]?|(\d)\1{2,}|3276[78]|65535|214748364[78]")
 
 # As days since 1970: the first of the year 1, the zeros of spreadsheets and SQL Server, and the last of 9999.
 _DATE_CODES = (-719162, -79257, -25569, -25567, 2932896)
-# With so few rows, counting costs nothing.
-_FEW_ROWS = 10_000
+# With so few cells, counting costs nothing.
+_FEW_CELLS = 100_000
 
 
 def _digits(value: float) -> str:
@@ -46,9 +46,9 @@ def _beyond(value: float) -> float:
     return value + 0.15 * abs(value)
 
 
-def _end(values: Floats, value: float, sign: int) -> _Lowest:
+def _end(values: Floats, value: float, sign: int, small: bool) -> _Lowest:
     """With a sign of -1 this is the highest value, as the lowest of the negated ones."""
-    if not math.isfinite(value) or -1 < value < 9 or not (len(values) <= _FEW_ROWS or _may_be_code(value)):
+    if not math.isfinite(value) or -1 < value < 9 or not (small or _may_be_code(value)):
         return _Lowest(sign * value, 0, sign * value)
     signed = sign * values
     others = np.where(signed > _beyond(sign * value), signed, np.inf)
@@ -60,11 +60,13 @@ class Extremes(NamedTuple):
     negated_high: _Lowest
 
     @classmethod
-    def of(cls, values: Floats) -> Extremes:
+    def of(cls, values: Floats, columns: int = 10) -> Extremes:
+        """`columns` is how many are read beside each other."""
         low, high = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
         if math.isnan(low):
             low, high = float(np.fmin.reduce(values, initial=np.inf)), float(np.fmax.reduce(values, initial=-np.inf))
-        return cls(_end(values, low, 1), _end(values, high, -1))
+        small = len(values) * max(columns, 10) <= _FEW_CELLS
+        return cls(_end(values, low, 1, small), _end(values, high, -1, small))
 
     def merge(self, later: Extremes) -> Extremes:
         return Extremes(self.low.merge(later.low), self.negated_high.merge(later.negated_high))

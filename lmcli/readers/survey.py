@@ -40,7 +40,7 @@ class Survey:
         columns = frame.columns.items()
         return cls(
             part.notes,
-            {name: Extremes.of(column.values) for name, column in columns if column.values is not None},
+            {name: Extremes.of(column.values, len(columns)) for name, column in columns if column.values is not None},
             {name: _country_codes(c.labels) for name, c in columns if c.kind == "text" and c.labels is not None},
             frozenset(name for name, column in columns if column.assumed_na),
             EndRows.of(frame),

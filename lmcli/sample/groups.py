@@ -21,7 +21,7 @@ from lmcli.sample.group_index import GroupIndex
 
 MOST_GROUPS = 100_000
 # Every row is put aside and fetched again, so more memory pays here than between passes.
-_BUDGETS = 3
+_BUDGETS = 2
 
 type Key = tuple[str, ...]
 
@@ -37,7 +37,7 @@ class _KeyedFrame:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.frame.nbytes + 8 * self.frame.size
 
-    def take(self, rows: Integers, keys: Labels) -> _KeyedFrame:
+    def take(self, rows: Integers | slice, keys: Labels) -> _KeyedFrame:
         return _KeyedFrame(keys, self.frame.take(rows))
 
 

@@ -106,8 +106,13 @@ def _known_hashes(ignored: frozenset[str]) -> Mask:
 
 
 def _may_have_words(data: bytes) -> bool:
-    highest = np.frombuffer(data, np.uint8).max(initial=0)
-    return any(key <= highest and key in data for key in _KEY_BYTES)
+    codes = np.frombuffer(data, np.uint8)
+    # In blocks, so that each search after the first finds its bytes in the processor's cache.
+    for start in range(0, len(data), _BLOCK):
+        highest = int(codes[start : start + _BLOCK].max())
+        if any(key <= highest and data.find(key, start, start + _BLOCK) >= 0 for key in _KEY_BYTES):
+            return True
+    return False
 
 
 def word_places(data: bytes, ignored: frozenset[str] = frozenset()) -> Integers:
