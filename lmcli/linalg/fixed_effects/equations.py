@@ -132,7 +132,9 @@ class NormalEquations:
 
     def solve(self, sums: Sequence[Floats], lengths: Floats) -> Solution:
         """`sums` are each factor's D'Wx, shaped as its effects are. `lengths` are those of the weighted columns."""
-        effects, residual = [np.empty_like(found) for found in sums], np.zeros(len(lengths))
+        # Each level's effects are stored side by side, so that a row finds them all in one read.
+        effects = [np.moveaxis(np.empty((*found.shape[1:], len(found))), -1, 0) for found in sums]
+        residual = np.zeros(len(lengths))
         width = min(_COLUMNS_AT_ONCE, max(4, _EFFECTS_AT_ONCE // len(self._inverse)))
         for start in range(0, len(lengths), width):
             columns = slice(start, start + width)

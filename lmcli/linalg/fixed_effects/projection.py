@@ -38,11 +38,6 @@ class FactorRows(NamedTuple):
     columns: Sequence[Floats | None]
 
 
-def by_level(effects: Floats) -> Floats:
-    """The same array, stored with each level's effects side by side, so that `subtract` finds them in one read."""
-    return np.moveaxis(np.ascontiguousarray(np.moveaxis(effects, 0, -1)), -1, 0)
-
-
 def subtract(values: Floats, effects: Sequence[Floats], factors: Sequence[FactorRows]) -> None:
     """In place. Each factor's effects are by column of `values`, then constant or slope, then level."""
     step = max(_FEWEST_ROWS, _CACHED_CELLS // values.shape[1])
@@ -108,7 +103,7 @@ def project(
     effects[max(range(len(totals)), key=lambda place: totals[place].size)][:, 0] += origin[:, None]
     sizes = [_lengths(found, np.sqrt(total)) for found, total in zip(effects, totals, strict=True)]
     rounding = WRITTEN_ROUNDING * stored + _SUBTRACTION_ROUNDING * sum(sizes)
-    rounds = [list(map(by_level, effects))]
+    rounds = [effects]
     # Light rows are lost in the rounding of sums with heavy ones, which matters if only they join the levels.
     risk = weight_ratio**0.5 if len(totals) > 1 else 1.0
     if ((left >= _SAFE_SHARE * risk * stored) & (residual <= SOLVED)).all():
@@ -117,7 +112,6 @@ def project(
         found = sums_after(rounds)
         step, residual = equations.solve(*found)
         change = found.lengths * np.sqrt(_explained_share(step, found))
-        step = list(map(by_level, step))
         rounds[1:] = [[a + b for a, b in zip(rounds[1], step, strict=True)] if rounds[1:] else step]
         solved = residual * found.lengths <= _LAST_RESIDUAL * found.lengths + _LAST_CHANGE * rounding
         if (solved & (change <= _LAST_CHANGE * found.lengths + rounding)).all():
