@@ -20,7 +20,6 @@ from lmcli.linalg.block import Block
 from lmcli.linalg.cell_fit import CellFit, Remainder, assemble
 from lmcli.linalg.fit import Fit
 from lmcli.linalg.fixed_effects.equations import NormalEquations
-from lmcli.linalg.fixed_effects.projection import by_level
 from lmcli.linalg.indicators import CellLayout, Indicators
 from lmcli.linalg.triangle import Triangle, invert
 from lmcli.sample.rows import Rows
@@ -117,5 +116,5 @@ class EffectsBesideCells(Effects):
 def _by_factor(layout: CellLayout, combinations: Floats) -> list[Floats]:
     """The part in A of some combinations of [S A], shaped as each factor's effects are."""
     edges = np.cumsum([layout.size, *map(np.prod, layout.absorbed[:-1])])
-    parts = np.split(combinations, edges)[1:]
-    return [by_level(part.T.reshape(-1, *shape)) for part, shape in zip(parts, layout.absorbed, strict=True)]
+    parts = np.split(np.ascontiguousarray(combinations), edges)[1:]
+    return [part.T.reshape(-1, *shape) for part, shape in zip(parts, layout.absorbed, strict=True)]

@@ -133,7 +133,7 @@ class NormalEquations:
     def solve(self, sums: Sequence[Floats], lengths: Floats) -> Solution:
         """`sums` are each factor's D'Wx, shaped as its effects are. `lengths` are those of the weighted columns."""
         # Each level's effects are stored side by side, so that a row finds them all in one read.
-        effects = [np.moveaxis(np.empty((*found.shape[1:], len(found))), -1, 0) for found in sums]
+        effects: list[Floats] = [np.moveaxis(np.empty((*found.shape[1:], len(found))), -1, 0) for found in sums]
         residual = np.zeros(len(lengths))
         width = min(_COLUMNS_AT_ONCE, max(4, _EFFECTS_AT_ONCE // len(self._inverse)))
         for start in range(0, len(lengths), width):
