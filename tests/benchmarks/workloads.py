@@ -64,6 +64,11 @@ def beats(peer: Command, times: float, tolerance: float = Agrees.tolerance) -> l
     return [Faster(peer, times), Agrees(peer, tolerance)]
 
 
+def near_parsing(data: Data) -> Target:
+    """No fit can be quicker than Arrow's parser, which bounds the ratio to a peer."""
+    return Within(floor("parsing alone", "parse_only.py", data, THREADS), 1.2, aim=True)
+
+
 def untidy(name: str, title: str, style: str) -> Workload:
     clean = fit(GROUPED, label="the clean file")
     command = fit(replace(GROUPED, style=style))
@@ -97,7 +102,7 @@ WORKLOADS = [
             *beats(statsmodels(NUMBERS, TEN), 5),
             *beats(polars(NUMBERS), 1.3),
             Memory(200),
-            Within(floor("parsing alone", "parse_only.py", NUMBERS, THREADS), 1.2, aim=True),
+            near_parsing(NUMBERS),
         ],
     ),
     Workload(
@@ -123,7 +128,7 @@ WORKLOADS = [
     untidy("total", "a total row", "total-row.csv"),
     untidy("quoted", "every cell quoted", "quoted.csv"),
     Workload("hc1", "5M × 10, HC1 errors", HC1, [*beats(feols(GROUPED, TEN, "hetero"), 3), Memory(800)]),
-    Workload("cluster", "5M × 10, 1,000 clusters", CLUSTER, [*beats(feols(GROUPED, TEN, "~g"), 3), Memory(800)]),
+    Workload("cluster", "5M × 10, 1,000 clusters", CLUSTER, [*beats(feols(GROUPED, TEN, "~g"), 3), Memory(800), near_parsing(GROUPED)]),
     Workload(
         "by",
         "5M × 10, 1,000 groups, as CSV",
@@ -190,7 +195,7 @@ WORKLOADS = [
         "wide-200",
         "CSV, 200,000 × 200",
         fit(WIDE, "y ~ ."),
-        [*beats(fread_lm(WIDE, "y ~ ."), 4), *beats(polars(WIDE), 1.15), Memory(400)],
+        [*beats(fread_lm(WIDE, "y ~ ."), 4), *beats(polars(WIDE), 1.15), Memory(400), near_parsing(WIDE)],
     ),
     Workload("wide-2k", "CSV, 20,000 × 2,000", fit(WIDEST, "y ~ ."), beats(fread_lm(WIDEST, "y ~ ."), 3)),
     huge("fit", fit(GROUPED), 300),

@@ -2,7 +2,7 @@
 
 from tests.benchmarks.commands import Data, feols, r
 from tests.benchmarks.targets import Agrees, Memory, Within
-from tests.benchmarks.workloads import FACTORS, THREE, M, Workload, beats, fit
+from tests.benchmarks.workloads import FACTORS, THREE, M, Workload, beats, fit, near_parsing
 
 PANEL, CAREERS, CHAIN = Data("panel", 5 * M), Data("careers", 5 * M), Data("chain", 200_000)
 INSTRUMENTED = Data("instrumented-panel", 5 * M)
@@ -14,13 +14,13 @@ WORKLOADS = [
         "factors",
         "2M × 3, factors of 50 and 200 levels",
         fit(FACTORS, f"{THREE} + state + store"),
-        [*beats(feols(FACTORS, f"{THREE} | state + store"), 3, 1e-6), Agrees(R_EFFECTS, 1e-6), Memory(300)],
+        [*beats(feols(FACTORS, f"{THREE} | state + store"), 3, 1e-6), Agrees(R_EFFECTS, 1e-6), Memory(300), near_parsing(FACTORS)],
     ),
     Workload(
         "absorb-panel",
         "5M × 3, 100,000 firms and 1,000 days, clustered",
         fit(PANEL, f"{THREE} | firm + day", "--cluster", "firm"),
-        [*beats(feols(PANEL, f"{THREE} | firm + day", "~firm"), 3.5, 1e-6), Memory(450)],
+        [*beats(feols(PANEL, f"{THREE} | firm + day", "~firm"), 3.5, 1e-6), Memory(450), near_parsing(PANEL)],
     ),
     Workload(
         "absorb-poor",

@@ -1,4 +1,4 @@
-"""parse_only.py DATA THREADS: parse a CSV file of numbers in byte ranges, and keep nothing."""
+"""parse_only.py DATA THREADS: parse a CSV file of numbers and labels in byte ranges, and keep nothing."""
 
 import os
 import sys
@@ -14,19 +14,22 @@ size = os.path.getsize(path)
 with open(path, "rb") as file:
     names = file.readline().decode().strip().split(",")
     cuts = [file.tell()]
+    labels = [cell[:1].isalpha() for cell in file.readline().split(b",")]
     while cuts[-1] < size:
         file.seek(cuts[-1] + RANGE)
         file.readline()
         cuts.append(min(file.tell(), size))
 
 reading = csv.ReadOptions(column_names=names, use_threads=False)
-converting = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.float64()))
+types = [pa.dictionary(pa.int32(), pa.binary()) if label else pa.float64() for label in labels]
+converting = csv.ConvertOptions(column_types=dict(zip(names, types, strict=True)), null_values=[])
+parsing = csv.ParseOptions(quote_char=False)
 
 
 def parse(start, end):
     with pa.OSFile(path) as file:
         file.seek(start)
-        return csv.read_csv(file.read_buffer(end - start), reading, convert_options=converting).num_rows
+        return csv.read_csv(file.read_buffer(end - start), reading, parsing, converting).num_rows
 
 
 with ThreadPoolExecutor(int(threads)) as pool:
