@@ -128,7 +128,12 @@ WORKLOADS = [
     untidy("total", "a total row", "total-row.csv"),
     untidy("quoted", "every cell quoted", "quoted.csv"),
     Workload("hc1", "5M × 10, HC1 errors", HC1, [*beats(feols(GROUPED, TEN, "hetero"), 3), Memory(800)]),
-    Workload("cluster", "5M × 10, 1,000 clusters", CLUSTER, [*beats(feols(GROUPED, TEN, "~g"), 3), Memory(800), near_parsing(GROUPED)]),
+    Workload(
+        "cluster",
+        "5M × 10, 1,000 clusters",
+        CLUSTER,
+        [*beats(feols(GROUPED, TEN, "~g"), 3), Memory(800), near_parsing(GROUPED)],
+    ),
     Workload(
         "by",
         "5M × 10, 1,000 groups, as CSV",

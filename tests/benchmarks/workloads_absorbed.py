@@ -14,7 +14,12 @@ WORKLOADS = [
         "factors",
         "2M × 3, factors of 50 and 200 levels",
         fit(FACTORS, f"{THREE} + state + store"),
-        [*beats(feols(FACTORS, f"{THREE} | state + store"), 3, 1e-6), Agrees(R_EFFECTS, 1e-6), Memory(300), near_parsing(FACTORS)],
+        [
+            *beats(feols(FACTORS, f"{THREE} | state + store"), 3, 1e-6),
+            Agrees(R_EFFECTS, 1e-6),
+            Memory(300),
+            near_parsing(FACTORS),
+        ],
     ),
     Workload(
         "absorb-panel",
