@@ -30,7 +30,7 @@ _QUANTILES = (0.1, 0.5, 0.9)
 _AXIS_CHARACTERS = 48
 
 
-class _Series(NamedTuple):
+class _Grouping(NamedTuple):
     """The series of a panel: their names, their levels or values, and the series of each plotted row."""
 
     names: Sequence[str]
@@ -80,13 +80,13 @@ class EffectPlots:
             return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
         return str(value_names(np.array([value]).round(), scale)[0].as_py())
 
-    def _split(self, within: Variable | None, rows: PlottedRows | None) -> _Series:
+    def _split(self, within: Variable | None, rows: PlottedRows | None) -> _Grouping:
         columns = rows.columns if rows else {}
         if within is None:
-            return _Series([""], np.zeros(1), np.zeros(len(columns.get("row", ())), int))
+            return _Grouping([""], np.zeros(1), np.zeros(len(columns.get("row", ())), int))
         if isinstance(within, Coding):
             codes = columns.get(f"levels {within.node.label}", np.zeros(0)).astype(int)
-            return _Series(within.levels or (), np.arange(level_count(within)), codes)
+            return _Grouping(within.levels or (), np.arange(level_count(within)), codes)
         assert rows
         found, caption = columns[f"values {within}"], ""
         if within in self.at:
@@ -96,7 +96,7 @@ class EffectPlots:
             values = np.unique(np.nanquantile(found[rows.sampled], _QUANTILES, method="nearest"))
             caption = f"{self.label(within)} is set at its 10th, 50th and 90th percentiles."
         names = [self._written(within, value) for value in values.tolist()]
-        return _Series(names, values, np.abs(found[:, None] - values).argmin(axis=1), caption)
+        return _Grouping(names, values, np.abs(found[:, None] - values).argmin(axis=1), caption)
 
     def _points(self, effect: Effect, x: Floats | Integers, split_value: float) -> Points:
         size = len(x)
@@ -111,7 +111,7 @@ class EffectPlots:
         return np.array([estimates, estimates - margin, estimates + margin])
 
     def _captions(
-        self, effect: Effect, x: Floats | Integers, split: _Series, limits: Sequence[Floats]
+        self, effect: Effect, x: Floats | Integers, split: _Grouping, limits: Sequence[Floats]
     ) -> Iterator[str]:
         """Where the other predictors are."""
         grid, label, design = self.grid, self.label, self.grid.model.design
@@ -130,7 +130,7 @@ class EffectPlots:
         if any(np.isnan(estimates).any() for estimates, *_ in limits):
             yield "Nothing is drawn where empty cells or aliased terms leave the model with no estimate."
 
-    def _curves(self, name: str, within: Variable | None, split: _Series, rows: PlottedRows) -> Figure:
+    def _curves(self, name: str, within: Variable | None, split: _Grouping, rows: PlottedRows) -> Figure:
         x, y, scale = rows.columns[f"values {name}"], rows.columns["observed"], self._scale(name)
         effect, known = Effect(name, within), np.isfinite(x)
         series, limits = [], []
@@ -157,7 +157,7 @@ class EffectPlots:
         observed = f"Points are the rows as observed{nearest}." if any(captions) else ""
         return Figure.of([panel], *captions, observed, sample_caption(self.grid.model))
 
-    def _means(self, factor: Coding, within: Variable | None, split: _Series) -> Figure:
+    def _means(self, factor: Coding, within: Variable | None, split: _Grouping) -> Figure:
         names, effect = (factor.levels or ())[:MOST_INTERVALS], Effect(factor, within)
         x = np.arange(len(names), dtype=float)
         limits = [self._limits(self._points(effect, x, value)) for value in split.values.tolist()]

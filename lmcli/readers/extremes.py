@@ -14,8 +14,8 @@ _NINES = re.compile(r"9+[6-9]?|(\d)\1{2,}|3276[78]|65535|214748364[78]")
 
 # As days since 1970: the first of the year 1, the zeros of spreadsheets and SQL Server, and the last of 9999.
 _DATE_CODES = (-719162, -79257, -25569, -25567, 2932896)
-# With so few cells, counting costs nothing.
-_FEW_CELLS = 100_000
+# In so small a frame, counting costs nothing.
+_FEW_ROWS, _FEW_CELLS = 10_000, 100_000
 
 
 def _digits(value: float) -> str:
@@ -60,12 +60,12 @@ class Extremes(NamedTuple):
     negated_high: _Lowest
 
     @classmethod
-    def of(cls, values: Floats, columns: int = 10) -> Extremes:
+    def of(cls, values: Floats, columns: int) -> Extremes:
         """`columns` is how many are read beside each other."""
         low, high = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
         if math.isnan(low):
             low, high = float(np.fmin.reduce(values, initial=np.inf)), float(np.fmax.reduce(values, initial=-np.inf))
-        small = len(values) * max(columns, 10) <= _FEW_CELLS
+        small = len(values) <= _FEW_ROWS and len(values) * columns <= _FEW_CELLS
         return cls(_end(values, low, 1, small), _end(values, high, -1, small))
 
     def merge(self, later: Extremes) -> Extremes:

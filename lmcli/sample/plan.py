@@ -92,16 +92,16 @@ def _time_order(specification: Specification, header: Header, lag: Node | None) 
         raise lag.error(message, "needs_time") if lag else LmfitError(message, "needs_time")
     if time is None and panel is None and se != "hac":
         return None
-    node = None if time is None else column_or_expression(time, header)
-    if node and node.is_call("row_number") and se == "hac" and not (lag or panel or specification.cv):
-        # As without --time, the rows in use follow each other: one that is dropped leaves no gap.
-        return TimeOrder()
-    return TimeOrder(
-        time=node,
+    order = TimeOrder(
+        time=None if time is None else column_or_expression(time, header),
         panel=() if panel is None else _cell(panel, header),
         watching=time is None and se == "hac",
         pooled=panel is None and (se == "dk" or (se != "hac" and specification.cv is not None)),
     )
+    if order.counts_rows and se == "hac" and not (lag or panel or specification.cv):
+        # As without --time, the rows in use follow each other: one that is dropped leaves no gap.
+        return replace(order, time=None)
+    return order
 
 
 def _refuse_cross_validation(formulas: Iterable[Formula]) -> None:

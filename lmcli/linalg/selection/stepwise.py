@@ -18,7 +18,7 @@ _MOST_STEPS = 1000
 _WORSE = 1e-7
 
 
-class Move(NamedTuple):
+class TermChange(NamedTuple):
     """A change, and the criterion of the model after it."""
 
     action: Literal["drop", "add"]
@@ -29,11 +29,11 @@ class Move(NamedTuple):
 class Stepwise(NamedTuple):
     selected: tuple[int, ...]
     start: float
-    steps: tuple[Move, ...]
+    steps: tuple[TermChange, ...]
 
 
 class _Move(NamedTuple):
-    step: Move
+    step: TermChange
     changes_rank: bool
 
 
@@ -55,7 +55,7 @@ def _drops(candidates: Candidates, model: list[int], fit: Submodel) -> Iterator[
             # The term's rows of R⁻¹ span what it alone explains.
             basis, _ = np.linalg.qr(fit.inverse[row_of[candidates.columns(own)]].T)
             rss, rank = fit.rss + float(np.square(fit.effects @ basis).sum()), fit.rank - basis.shape[1]
-        yield _Move(Move("drop", term, float(candidates.criteria(rss, rank))), rank != fit.rank)
+        yield _Move(TermChange("drop", term, float(candidates.criteria(rss, rank))), rank != fit.rank)
 
 
 def _additions(candidates: Candidates, model: list[int]) -> Iterator[_Move]:
@@ -72,7 +72,9 @@ def _additions(candidates: Candidates, model: list[int]) -> Iterator[_Move]:
     )
     for term in absent:
         added = rest.fit(candidates.columns(spans[term]))
-        yield _Move(Move("add", term, float(candidates.criteria(added.rss, fit.rank + added.rank))), added.rank > 0)
+        yield _Move(
+            TermChange("add", term, float(candidates.criteria(added.rss, fit.rank + added.rank))), added.rank > 0
+        )
 
 
 def _by_order(candidates: Candidates, model: list[int]) -> list[int]:
@@ -80,7 +82,7 @@ def _by_order(candidates: Candidates, model: list[int]) -> list[int]:
     return sorted(model, key=lambda term: len(candidates.structure.terms[term]))
 
 
-def _next_step(candidates: Candidates, model: list[int], fit: Submodel) -> Move | None:
+def _next_step(candidates: Candidates, model: list[int], fit: Submodel) -> TermChange | None:
     drops = list(_drops(candidates, model, fit))
     if redundant := [move.step for move in drops if not move.changes_rank]:
         return redundant[-1]
@@ -93,7 +95,7 @@ def _next_step(candidates: Candidates, model: list[int], fit: Submodel) -> Move 
 
 def stepwise(candidates: Candidates) -> Stepwise:
     model, fit = list(range(len(candidates.structure.terms))), candidates.largest
-    steps: list[Move] = []
+    steps: list[TermChange] = []
     while len(steps) < _MOST_STEPS and (step := _next_step(candidates, model, fit)):
         before = candidates.criterion(fit)
         model = (
