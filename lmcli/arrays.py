@@ -9,6 +9,8 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+CACHED_ROWS = 1 << 16
+
 
 def taken(array: NDArray[Any], rows: Integers | slice, axis: int = 0) -> NDArray[Any]:
     """Indexing along an axis, in half the time."""
@@ -18,6 +20,14 @@ def taken(array: NDArray[Any], rows: Integers | slice, axis: int = 0) -> NDArray
 def quick_sum(values: Floats) -> float:
     """In a third of the time of `sum`, which takes more care over rounding."""
     return float(np.einsum("i->", values))
+
+
+def totals_by_code(codes: Integers, size: int, values: Floats | None = None) -> Floats:
+    """`np.bincount`, in runs of rows, so that its copy of the codes stays small."""
+    totals, step = np.zeros(size), max(CACHED_ROWS, 4 * size)
+    for rows in (slice(start, start + step) for start in range(0, len(codes), step)):
+        totals += np.bincount(codes[rows], None if values is None else values[rows], size)
+    return totals
 
 
 def scrambled(numbers: Integers) -> Integers:

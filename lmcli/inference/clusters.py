@@ -1,10 +1,11 @@
 """Clustered covariances: scores are summed by cluster, in bounded memory however many clusters there are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from lmcli.readers.frame import Labels
 from lmcli.reports import Note
 from lmcli.sample.group_index import GroupIndex
 from lmcli.sample.rows import Rows
+lazy from lmcli.linalg.fixed_effects.projection import FactorRows, Summands
 
 FEW_CLUSTERS = 30
 # What the hash table that matches clusters takes for each.
@@ -32,6 +34,8 @@ _BYTES_TO_MATCH = 100
 _LIFTED = 1 << 20
 # Clusters are scattered if a block's first rows have nearly one each.
 _FIRST_ROWS, _SCATTERED = 1000, 0.98
+
+type Share = Callable[[Labels, Scores], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +78,11 @@ class _Totals:
         self._store = spill.Spill(budgets=0)
         self._splits: list[dict[int, spill.Spilled[_Clustered]]] = []
 
+    @staticmethod
+    def share(keys: Labels, scores: Scores) -> _Clustered:
+        """What a worker makes of one block, for `add`."""
+        return _Clustered(keys, scores) if _scattered(keys) else _summed([_Clustered(keys, scores)])
+
     def add(self, piece: _Clustered) -> None:
         if self._splits:
             self._splits.append(partition.split(piece, self._store))
@@ -101,10 +110,12 @@ class _CodedTotals:
     def __init__(self, count: int, width: int) -> None:
         self._sums = np.zeros((width, count))
 
-    def add(self, piece: _Clustered) -> None:
-        codes = piece.keys.texts().to_numpy()
-        for sums, column in zip(self._sums, piece.scores.dense.T, strict=True):
-            np.add.at(sums, codes, column)
+    @staticmethod
+    def share(keys: Labels, scores: Scores) -> Summands:
+        return Summands.of(scores.dense, FactorRows(keys.codes.astype(np.intp), [None]))
+
+    def add(self, share: Summands) -> None:
+        share.add_to(self._sums[:, np.newaxis])
 
     def meat(self, _: Basis) -> tuple[Floats, int]:
         return self._sums @ self._sums.T, self._sums.shape[1]
@@ -125,14 +136,15 @@ def _scattered(keys: Labels) -> bool:
     return bool(len(first.unique()) > _SCATTERED * len(first))
 
 
-def _scores(
-    bases: Sequence[tuple[Basis, float]], cells: Sequence[Sequence[Node]], block: Block, rows: Rows
-) -> list[_Clustered]:
+def _shares(
+    models: Sequence[tuple[Basis, float, Sequence[Share]]], cells: Sequence[Sequence[Node]], block: Block, rows: Rows
+) -> list[Any]:
     """For each model, which is given by its basis and its sigma, and then for each way of clustering."""
-    keys = [(key, _scattered(key)) for key in map(rows.key, cells)]
-    by_model = (Scores.of(basis.project(block), sigma) for basis, sigma in bases)
-    pieces = ((_Clustered(key, scores), scattered) for scores in by_model for key, scattered in keys)
-    return [piece if scattered else _summed([piece]) for piece, scattered in pieces]
+    keys, found = list(map(rows.key, cells)), []
+    for basis, sigma, ways in models:
+        scores = Scores.of(basis.project(block), sigma)
+        found += [share(key, scores) for share, key in zip(ways, keys, strict=True)]
+    return found
 
 
 def _basis(model: Estimate) -> Basis:
@@ -146,13 +158,16 @@ def covariances(
     models: Sequence[Estimate], classical: Sequence[Covariance], errors: StandardErrors
 ) -> Iterator[tuple[Covariance, list[Note]]]:
     """One pass, for models of the same blocks."""
-    cells, bases = models[0].sample.selector.clusters, [(_basis(model), model.fit.sigma) for model in models]
-    totals = list(map(_totals, models))
+    cells, bases, totals = models[0].sample.selector.clusters, list(map(_basis, models)), list(map(_totals, models))
+    wanted = [
+        (basis, model.fit.sigma, [sums.share for sums in own])
+        for model, basis, own in zip(models, bases, totals, strict=True)
+    ]
     # The blocks are built in extra precision if any model needs that.
-    for pieces in max(models, key=attrgetter("block_fit.cancels")).map(partial(_scores, bases, cells)):
-        for sums, piece in zip(chain(*totals), pieces, strict=True):
-            sums.add(piece)
-    for model, start, (basis, _), own in zip(models, classical, bases, totals, strict=True):
+    for shares in max(models, key=attrgetter("block_fit.cancels")).map(partial(_shares, wanted, cells)):
+        for sums, share in zip(chain(*totals), shares, strict=True):
+            sums.add(share)
+    for model, start, basis, own in zip(models, classical, bases, totals, strict=True):
         meats, counts = zip(*(sums.meat(basis) for sums in own), strict=True)
         yield from_meats(model, start, errors, meats, counts)
 

@@ -129,6 +129,8 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
         raise LmfitError(_OUT_OF_RANGE, "not_finite")
     noise = rounding_noise(lengths, centred_lengths, triangle.rows) + triangle.noise
     noise[: int(intercept)] = 0.0
+    # What absorbed effects leave of a column that they explain is rounding, and must not be tied to other columns.
+    r[:, np.flatnonzero(lengths[:-1] <= noise[:-1])] = 0.0
     scale = np.ldexp(1.0, np.frexp(centred_lengths)[1])
     r /= scale
     kept, r, inverse = echelon(r, noise / scale)

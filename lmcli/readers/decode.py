@@ -78,7 +78,7 @@ class Decoder:
             values, offsets = self._parse(name, array)
             return replace(self.from_values(name, values), utc_offsets=offsets)
         if need.key and kind == "number" and not self.na and (ids := _plain_ids(array)) is not None:
-            return Column(kind, None, Labels.of_ids(ids), finite=True)
+            return Column(kind, None, Labels.of_integers(ids), finite=True)
         raw = labels_of(array)
         texts = _utf8(name, raw)
         if not need.values and not self.na and kind == "number" and pc.all(pc.ascii_is_decimal(texts)).as_py():

@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmcli.arrays import Floats, Integers, Mask, taken
+from lmcli.arrays import CACHED_ROWS, Floats, Integers, Mask, taken
 
 Kind = Literal["number", "logical", "text", "date", "timestamp"]
+# A saved model takes either for the other, since pandas holds dates as timestamps at midnight.
+TIME_KINDS = frozenset({"date", "timestamp"})
 # pyarrow has no type annotations.
 Arrow = Any
 
@@ -89,6 +91,14 @@ class Labels:
         return cls(np.arange(len(ids), dtype=np.int32), ids)
 
     @classmethod
+    def of_integers(cls, ids: Arrow) -> Labels:
+        """Ids that lie close together are their own codes, which halves their size."""
+        numbers = ids.to_numpy()
+        if not len(numbers) or (high := int(numbers.max())) - (low := int(numbers.min())) >= len(numbers):
+            return cls.of_ids(ids)
+        return cls((numbers - low).astype(np.int32, copy=False), pa.array(np.arange(high - low + 1) + low))
+
+    @classmethod
     def concatenate(cls, pieces: Sequence[Labels]) -> Labels:
         names = [piece.names for piece in pieces]
         if len({found.type for found in names}) > 1:
@@ -113,8 +123,9 @@ class Labels:
 
     def used(self) -> Mask:
         used = np.zeros(len(self.names) + 1, dtype=bool)
-        # Indexing by shorter integers takes twice as long.
-        used[self.codes.astype(np.intp)] = True
+        # Indexing by shorter integers takes twice as long, and a copy of them all would not stay in the cache.
+        for start in range(0, len(self.codes), CACHED_ROWS):
+            used[self.codes[start : start + CACHED_ROWS].astype(np.intp)] = True
         return used[:-1]
 
     def compacted(self) -> Labels:

@@ -113,6 +113,16 @@ class NormalEquations:
         edges = np.linspace(0, len(self._inverse), _PIECES + 1).astype(int)
         return [(_rows(self._cross, start, stop), self._inverse[start:stop, None]) for start, stop in pairwise(edges)]
 
+    def _means(self, effects: Floats) -> Floats:
+        """Of the other factors' effects, in each level of the largest."""
+        return np.concatenate(list(self._map(lambda piece: piece[1] * (piece[0] @ effects), self._pieces)))
+
+    def _crossed(self, effects: Floats) -> Floats:
+        """The sums of the largest factor's effects, in each level of the others."""
+        own = np.split(effects, np.cumsum([len(inverse) for _, inverse in self._pieces[:-1]]))
+        pairs = zip((rows for rows, _ in self._pieces), own, strict=True)
+        return np.asarray(sum(self._map(lambda pair: pair[0].T @ pair[1], pairs)), dtype=float)
+
     def _reduced_times(self, effects: Floats) -> Floats:
         """The product with the reduced system, without forming it."""
         eliminated = sum(self._map(lambda piece: piece[0].T @ (piece[1] * (piece[0] @ effects)), self._pieces))
@@ -143,10 +153,10 @@ class NormalEquations:
             solved = [np.multiply(own, self._inverse[:, None], order="C")]
             if rest:
                 other_sums = np.concatenate(rest)
-                target = np.ascontiguousarray(other_sums - self._cross.T @ solved[0])
+                target = np.ascontiguousarray(other_sums - self._crossed(solved[0]))
                 others = self._solve_reduced(target / scale) * scale
-                solved[0] -= self._cross @ others * self._inverse[:, None]
-                left = (other_sums - self._cross.T @ solved[0] - self._rest @ others) / scale
+                solved[0] -= self._means(others)
+                left = (other_sums - self._crossed(solved[0]) - self._rest @ others) / scale
                 residual[columns] = np.sqrt(reciprocal(self.totals) @ np.square(left))
                 solved += np.split(others, np.cumsum([len(found) for found in rest[:-1]], dtype=int))
             for place, found in zip((self._largest, *self._others), solved, strict=True):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lmcli.arrays import Floats, Integers, Mask
+from lmcli.arrays import Floats, Integers, Mask, totals_by_code
 
 _FIRST_ROWS = 100_000
 _SAMPLED_ROWS_PER_LEVEL = 50
@@ -27,10 +27,7 @@ def level_count(codes: Integers) -> int:
 
 
 def level_totals(codes: Integers, values: Floats | None = None) -> Floats:
-    """bincount, without its copy of the codes."""
-    totals = np.zeros(level_count(codes))
-    np.add.at(totals, codes, 1.0 if values is None else values)
-    return totals
+    return totals_by_code(codes, level_count(codes), values)
 
 
 def one_value_each[A: np.ndarray](codes: Integers, values: A) -> A:

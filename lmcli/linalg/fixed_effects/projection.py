@@ -28,6 +28,7 @@ _MOST_ROUNDS = 8
 # What the last round may leave of a column that the effects explain, relative to its length before that round.
 _NOISE = 1e-9
 _SUBTRACTION_ROUNDING = 1e-15
+_LEVELS_PER_ROW = 2
 _FEWEST_ROWS, _CACHED_CELLS = 1024, 1 << 16
 
 
@@ -52,24 +53,26 @@ def subtract(values: Floats, effects: Sequence[Floats], factors: Sequence[Factor
 class Summands(NamedTuple):
     """Some rows' share of a factor's D'Wx: levels, and what each adds, by column and then constant or slope."""
 
-    codes: Integers
+    levels: Integers | slice
     values: list[list[Floats]]
 
     @classmethod
     def of(cls, weighted: Floats, factor: FactorRows) -> Summands:
-        """Rows that meet a narrow range of levels are summed at once, on the worker's thread."""
+        """Rows are summed at once, on the worker's thread, unless their levels spread far wider than they do."""
         values = [[product(column, multiplier) for multiplier in factor.columns] for column in weighted.T]
         first, last = factor.codes.min(), factor.codes.max()
-        if 2 * (last - first) > len(factor.codes):
+        if last - first > _LEVELS_PER_ROW * len(factor.codes):
             return cls(factor.codes, values)
-        codes = factor.codes - first
-        return cls(np.arange(first, last + 1), [[np.bincount(codes, v) for v in by_slope] for by_slope in values])
+        codes = factor.codes - first if first else factor.codes
+        return cls(slice(first, last + 1), [[np.bincount(codes, v) for v in by_slope] for by_slope in values])
 
     def add_to(self, sums: Floats) -> None:
-        """Unlike bincount's, the cost does not grow with the levels."""
         for by_slope, values in zip(sums, self.values, strict=True):
             for totals, value in zip(by_slope, values, strict=True):
-                np.add.at(totals, self.codes, value)
+                if isinstance(self.levels, slice):
+                    totals[self.levels] += value
+                else:
+                    np.add.at(totals, self.levels, value)
 
 
 class LevelSums(NamedTuple):
