@@ -1,6 +1,7 @@
 """Tables that the library is given in memory."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pytest
 
@@ -49,3 +50,37 @@ def test_a_pandas_category_of_numbers_is_a_factor():
     table = pa.table({"y": [1, 2, 4, 3, 9, 7], "cyl": pa.array([10, 4, 6] * 2).dictionary_encode()})
     fit = lmcli.fit(table.replace_schema_metadata({"pandas": "{}"}), "y ~ cyl")
     assert column(fit.to_dict()["coefficients"], "term") == ["(Intercept)", "cyl6", "cyl10"]
+
+
+def test_text_views_with_a_null_read_as_plain_text():
+    """polars gives all its text as views."""
+    cells = {"y": [1, 2, 4, 3, 6, 5], "g": ["a", "b", "a", None, "b", "a"]}
+    views = pa.table(cells, pa.schema({"y": pa.int64(), "g": pa.string_view()}))
+    assert_close(lmcli.fit(views, "y ~ g").coefficients["estimate"].to_pylist(), [10 / 3, 4 - 10 / 3])
+
+
+def on_days(type, hours=0):
+    days = pa.array([19_000, 19_001, 19_002] * 2, pa.date32()).cast(pa.timestamp("s"))
+    times = pc.add(days, pa.scalar(3600 * hours, pa.duration("s")))
+    zoned = pc.assume_timezone(times, type.tz) if getattr(type, "tz", None) else times
+    return pa.table({"day": zoned.cast(type), "y": [1, 2, 4, 3, 6, 8]})
+
+
+@pytest.mark.parametrize("formula", ["y ~ factor(day)", "y ~ day"])
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        (pa.date32(), pa.timestamp("us")),
+        (pa.date32(), pa.timestamp("s", "Asia/Tokyo")),
+        (pa.timestamp("ns"), pa.date32()),
+    ],
+)
+def test_a_model_takes_midnights_for_dates(formula, fitted, new):
+    assert_close(
+        lmcli.fit(on_days(fitted), formula).predict(on_days(new))["predicted"].to_pylist(), [2.0, 4.0, 6.0] * 2
+    )
+
+
+def test_a_model_of_dates_refuses_a_time_of_day():
+    with pytest.raises(lmcli.LmfitError, match="time of day in row 1"):
+        lmcli.fit(on_days(pa.date32()), "y ~ day").predict(on_days(pa.timestamp("s"), hours=9))

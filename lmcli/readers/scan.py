@@ -16,7 +16,7 @@ from lmcli.errors import ColumnError, LmfitError, RowError, quoted
 from lmcli.readers.cells.formats import Ambiguous, Formats, Remembered, remembered
 from lmcli.readers.cells.numbers import Number, are_date_digits, has_gaps, has_leading_zeros
 from lmcli.readers.decode import Decoder, FormatMismatch
-from lmcli.readers.frame import Arrow, Column, Frame, Kind, Labels, Need
+from lmcli.readers.frame import TIME_KINDS, Arrow, Column, Frame, Kind, Labels, Need
 from lmcli.readers.header import Header
 from lmcli.readers.part import Part
 from lmcli.readers.reader import Reader
@@ -72,6 +72,7 @@ class Scan:
         stored = {name: first.kind(name, position) for name, position in positions.items()}
         stored |= dict.fromkeys(samples)
         stored |= {name: source.later_kind(name) for name in positions if not (stored[name] or name in samples)}
+        stored |= {name: need.kind for name, need in needs.items() if {need.kind, stored.get(name)} == TIME_KINDS}
         usual = Formats.allowed(source.reading, first.continental, {})
         formats = {}
         for name, need in needs.items():
@@ -222,6 +223,8 @@ class Scan:
     def _match_kinds(self, file: Reader, file_name: str, positions: dict[str, int]) -> None:
         for name, expected in self.kinds.items():
             if name in positions and (kind := file.kind(name, positions[name])) not in (None, expected):
+                if {kind, self.decoder.needs[name].kind} == TIME_KINDS:
+                    continue
                 # Strings may be dates or amounts.
                 if kind == "text" and file.first_cells({name: positions[name]}, self.decoder):
                     continue

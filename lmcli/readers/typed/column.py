@@ -13,9 +13,9 @@ import pyarrow as pa
 from lmcli.arrays import Floats
 from lmcli.readers.cells.numbers import plain_numbers
 from lmcli.readers.decode import Decoder, labels_of
-from lmcli.readers.frame import Arrow, Column, Kind, Labels, as_printed, one_array
+from lmcli.readers.frame import TIME_KINDS, Arrow, Column, Kind, Labels, as_printed, one_array
 lazy from lmcli.readers.typed.codebook import Codebook
-lazy from lmcli.readers.typed.times import period_starts, time_values, utc_offsets
+lazy from lmcli.readers.typed.times import as_other_time_kind, period_starts, time_values, utc_offsets
 
 
 def kind_of(type: Any) -> Kind | None:
@@ -140,8 +140,10 @@ class StoredColumn:
             return decoder.from_texts(name, self._texts(array))
         if pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
+        if {decoder.kinds[name], kind_of(array.type)} == TIME_KINDS:
+            return decoder.from_values(name, as_other_time_kind(name, array))
         if need.key and pa.types.is_signed_integer(array.type) and not (array.null_count or decoder.na):
-            return Column("number", None, Labels.of_ids(array.cast(pa.int64())), finite=True)
+            return Column("number", None, Labels.of_integers(array.cast(pa.int64())), finite=True)
         if pa.types.is_float32(array.type) and not need.as_stored:
             return _single_precision(name, _values(array), decoder)
         exact = pa.types.is_integer(array.type) or (pa.types.is_decimal(array.type) and not array.type.scale)

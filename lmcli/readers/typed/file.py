@@ -200,8 +200,8 @@ class TypedFile:
         if "string" not in str(column.type) or pa.types.is_dictionary(column.type) or column.kind != "text":
             return None
         for table, _ in self.tables([position]):
-            if strings := table.column(0).slice(0, BATCH_ROWS).drop_null():
-                cells = TextCells(text_cells(column.cells(strings.slice(0, _FIRST_ROWS))))
+            if strings := column.cells(table.column(0).slice(0, BATCH_ROWS)).drop_null():
+                cells = TextCells(text_cells(strings.slice(0, _FIRST_ROWS)))
                 return cells.texts if any(cells.matches(DATE_LIKE) or ()) or column_unit(cells) else None
         return None
 

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmcli.arrays import Floats
-from lmcli.errors import ColumnError
+from lmcli.errors import ROW, ColumnError, RowError
+from lmcli.readers.cells.dates import SECONDS_A_DAY
 from lmcli.readers.frame import Arrow
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -46,6 +47,18 @@ def utc_offsets(name: str, array: Arrow) -> Floats | None:
         message = f"Column {name} has the time zone {array.type.tz}, which this computer does not know. Save it in UTC."
         raise ColumnError(message, "unusable_type", name) from None
     return offsets
+
+
+def as_other_time_kind(name: str, array: Arrow) -> Floats:
+    """Dates in seconds, or timestamps at local midnight in days."""
+    values, offsets = time_values(array), utc_offsets(name, array)
+    if pa.types.is_date(array.type):
+        return values * SECONDS_A_DAY
+    days = (values if offsets is None else values + offsets) / SECONDS_A_DAY
+    if (timed := days % 1 > 0).any():
+        message = f"Column {name} had dates when the model was fitted, but has a time of day in {ROW}. Take it off."
+        raise RowError(message, "mixed_types", int(timed.argmax()), name)
+    return days
 
 
 def period_starts(ordinals: Arrow, frequency: str) -> Arrow | None:
