@@ -221,3 +221,26 @@ def test_a_model_saved_by_group_keeps_its_series_apart(lmfit):
     lmfit.out(path, formula, "--time", "year", "--by", "firm", "--save", "m.json")
     together = predictions(lmfit, path, "y ~ factor(firm) * lag(x)", *IN_TIME)
     assert predictions(lmfit, "m.json", path) == pytest.approx(together, nan_ok=True)
+
+
+def test_a_lag_that_may_cross_groups_has_a_note(lmfit):
+    data = in_order(panel(8, firms=2, years=30), "by unit and time")
+    arguments = write("d.csv", data), "y ~ lag(x)", "--by", "firm", "--time", "row_number()"
+    joined, apart = (lmfit.json(*arguments, *more)["models"][1] for more in ((), ("--panel", "firm")))
+    assert "lags_across_groups" in set(note_codes(joined)) - set(note_codes(apart))
+    assert joined["rows"]["used"] == apart["rows"]["used"] + 1
+
+
+def test_means_hold_lags_and_differences_at_their_own_means(lmfit):
+    data = {name: np.array(values) for name, values in in_order(panel(11), "by unit and time").items()}
+    data["x"] = data["x"] + 5 * data["year"]
+    follows = (np.diff(data["year"], prepend=0) == 1) & (np.diff(data["firm"], prepend=-1) == 0)
+    data |= {"change": np.diff(data["x"], prepend=0), "before": np.roll(data["d"], 1)}
+    whole, made = (
+        write(f"{name}.csv", {key: values[rows].tolist() for key, values in data.items()})
+        for name, rows in (("whole", slice(None)), ("made", follows))
+    )
+    lagged = "means", whole, "y ~ (diff(x) + lag(d)) * kind", *IN_TIME, "--of", "kind"
+    expected = lmfit.json("means", made, "y ~ (change + before) * kind", "--of", "kind")
+    assert_close(lmfit.json(*lagged)["means"], expected["means"], rel=1e-8)
+    assert "lags_held" in note_codes(lmfit.json(*lagged, "--at", "x = 10000"))

@@ -13,7 +13,6 @@ from lmcli.diagnostics.points import PlottedRows, data_points, sample_caption
 from lmcli.errors import listed
 from lmcli.figure import Band, Curve, Figure, Intervals, Scatter, Series
 from lmcli.formula.design import Coding
-from lmcli.formula.lags import first_lag
 from lmcli.inference.axes import GridAxis, points_at
 from lmcli.inference.grid import Grid, Points
 from lmcli.linalg.covariance import Covariance
@@ -117,7 +116,7 @@ class EffectPlots:
         grid, label, design = self.grid, self.label, self.grid.model.design
         points = grid.completed(self._points(effect, x[:1], split.values[0]))
         given = [f"{label(name)} = {axis.labels[0]}" for name, axis in self.at.items() if name != effect.within]
-        held = [f"{label(k)} = {self._written(k, mean)}" for k, mean in grid.held.items() if k not in points.columns]
+        held = [f"{label(shown)} = {self._written(k, mean)}" for shown, k, mean in grid.held_means(points.columns)]
         averaged = [label(name) for name in design.factors if name not in points.levels]
         absorbed = [label(term.label) for term in design.formula.absorbed]
         yield split.caption
@@ -125,8 +124,8 @@ class EffectPlots:
         yield f"Held at {'their means' if held[1:] else 'its mean'}: {listed(held)}." if held else ""
         yield f"Averaged over the levels of {listed(averaged)}." if averaged else ""
         yield f"The absorbed effects of {listed(absorbed)} are at their mean." if absorbed else ""
-        if first_lag(design.formula.predictors):
-            yield "Each predictor has the same value in every period, so lags equal it and differences are 0."
+        for name in grid.steady(points.columns):
+            yield f"{label(name)} has the same value in every period, so its lags equal it and its differences are 0."
         if any(np.isnan(estimates).any() for estimates, *_ in limits):
             yield "Nothing is drawn where empty cells or aliased terms leave the model with no estimate."
 

@@ -34,6 +34,10 @@ class Shifted(NamedTuple):
         """Its name in a frame, which no column of a file can have."""
         return f"{self.name}\0{self.periods}"
 
+    @property
+    def label(self) -> str:
+        return f"{'lag' if self.periods > 0 else 'lead'}({self.name}, {abs(self.periods)})"
+
 
 @dataclass(frozen=True, eq=False)
 class Scope(ABC):

@@ -5,7 +5,7 @@ over the levels that occur within its parents. Each prediction is a linear funct
 The grid itself is never built, since a term's average is the product of its independent parts' averages.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from lmcli.estimators.estimate import Estimate
 from lmcli.formula.design import Coding, Term
 from lmcli.formula.evaluate import Evaluator, references
 from lmcli.formula.lags import held_constant
+from lmcli.formula.scope import Shifted
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Numeric
 from lmcli.inference.nesting import Nest, nests_of
@@ -81,6 +82,20 @@ class Grid:
                 raise node.error(message, "unsupported")
         return {name: extents[name].mean for node in self.numbers for name in self.columns_of(node)}
 
+    def held_copies(self, given: Container[str]) -> dict[Shifted, float]:
+        """Lags have means of their own, so that diff(x) is held at its mean. Those of a `given` column follow it."""
+        means = self.model.sample.shifted_means
+        return {copy: mean for copy, mean in means.items() if copy.name in self.held and copy.name not in given}
+
+    def steady(self, given: Container[str]) -> list[str]:
+        """The `given` columns that have lags. Each is taken to have had its value in every period."""
+        return list(dict.fromkeys(copy.name for copy in self.model.sample.shifted if copy.name in given))
+
+    def held_means(self, given: Container[str]) -> list[tuple[str, str, float]]:
+        """All that is at its mean beside the `given` columns: its label, its column and that mean."""
+        own = [(name, name, mean) for name, mean in self.held.items() if name not in given]
+        return own + [(copy.label, copy.name, mean) for copy, mean in self.held_copies(given).items()]
+
     def columns_of(self, node: Node) -> list[str]:
         kinds = self.model.sample.runner.scan.kinds
         return list(dict.fromkeys(name.text for name, _ in references(node) if name.text in kinds))
@@ -107,7 +122,12 @@ class Grid:
         # row_number() is held at the middle row.
         middle = np.full(size, (sample.counts.read - 1) // 2)
         frame = Frame(size, {name: Column(kinds[name], v, finite=True) for name, v in values.items()}, middle)
-        return Evaluator(held_constant(frame, self.model.design.formula.variables), sample.selector.state)
+        frame = held_constant(frame, self.model.design.formula.variables)
+        copies = {
+            copy.key: Column(kinds[copy.name], np.full(size, mean), finite=True)
+            for copy, mean in self.held_copies(columns).items()
+        }
+        return Evaluator(replace(frame, columns=frame.columns | copies), sample.selector.state)
 
     def completed(self, points: Points) -> Points:
         """A column and a factor that is made from it, such as `x > 5` or `factor(x)`, must agree."""

@@ -1,6 +1,6 @@
 """Marginal means or slopes, and their differences. Each is a row in one matrix of linear functions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -122,12 +122,13 @@ def _tables(
     )
 
 
-def _held(grid: Grid, axes: list[GridAxis]) -> Record:
-    kinds, given = grid.model.sample.runner.scan.kinds, {axis.name for axis in axes}
+def _held(grid: Grid, given: Collection[str], slope: str | None) -> Record:
+    """A slope is taken at its column's mean, and its lags move with it."""
+    kinds = grid.model.sample.runner.scan.kinds
     return {
-        name: mean if kinds[name] in ("number", "logical") else value_names(np.rint([mean]), kinds[name])[0].as_py()
-        for name, mean in grid.held.items()
-        if name not in given
+        label: mean if kinds[name] in ("number", "logical") else value_names(np.rint([mean]), kinds[name])[0].as_py()
+        for label, name, mean in grid.held_means(given)
+        if name != slope or label == name
     }
 
 
@@ -189,6 +190,9 @@ def marginal_means(
         notes.append(Note("not_estimable", f"{causes} leave no mean for {listed(unknown)}."))
     response = model.design.formula.response
     followed = grid.completed(points_at(axes, np.zeros((len(axes), 1), dtype=np.intp)))
+    if steady := grid.steady({*followed.columns, *filter(None, [slope])}):
+        message = f"The value of {listed(steady)} is the same in every period, so lags equal it and differences are 0."
+        notes.append(Note("lags_held", message))
     return {
         "of": name_of(of),
         "within": name_of(within) or None,
@@ -197,7 +201,7 @@ def marginal_means(
         "adjust": asked.method,
         "response": grid.columns_of(response)[0] if inverse_of(response) and not slope else None,
         "averaged": [label for label in model.design.factors if label not in followed.levels],
-        "held": {name: mean for name, mean in _held(grid, axes).items() if name not in followed.columns},
+        "held": _held(grid, {*fixed, *followed.columns}, slope),
         "at": [{"column": axis.name, "value": label} for axis in others for label in axis.labels],
         "means": means,
         "pairs": [*rows for _, rows in tables],

@@ -172,7 +172,8 @@ class Plan:
         """After the passes that must see every row, before any is left out or put in a group."""
         runner, found = started(runner, self.selector, self.by)
         shared = replace(self.shared, where_state=found.where_state, order=found.order)
-        return runner, replace(self, shared=shared, notes=(*self.notes, *(found.order.notes() if found.order else ())))
+        notes = found.order.notes(self.by if first_lag(found.expressions) else ()) if found.order else []
+        return runner, replace(self, shared=shared, notes=(*self.notes, *notes))
 
 
 def _expanded(text: str, by: Sequence[Node], header: Header) -> tuple[Formula, list[Note]]:

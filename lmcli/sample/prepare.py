@@ -9,6 +9,7 @@ from lmcli.engine.summaries import Each
 from lmcli.errors import listed, quoted
 from lmcli.formula.calendar import counted_from_1970
 from lmcli.formula.evaluate import Evaluator, references
+from lmcli.formula.lags import shifted_columns
 from lmcli.formula.levels import Seen
 from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Value
@@ -52,7 +53,8 @@ def prepare(runner: Runner, plan: Plan, measure: bool = False) -> Prepared:
     absorbing = any(formula.absorbed for formula in formulas)
     runner = runner.keeping() if factors or absorbing or len(formulas) > 1 else runner
     predictors = [*formula.variables[1:] for formula in formulas]
-    sample = Sample(runner, selector, _numeric_columns(predictors, runner.scan.kinds) if measure else ())
+    measured = _numeric_columns(predictors, runner.scan.kinds) if measure else ()
+    sample = Sample(runner, selector, measured, tuple(c for c in shifted_columns(predictors) if c.name in measured))
     sample, absorbed = without_singletons(sample, formulas) if absorbing else (sample, None)
     levels = _levels(sample, factors) if factors else {}
     notes = (*plan.notes, *_date_notes(selector.variables, runner.scan.kinds), *lookalike_notes(levels))

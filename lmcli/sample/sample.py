@@ -11,6 +11,7 @@ from lmcli.arrays import Floats
 from lmcli.engine.runner import Runner
 from lmcli.engine.summaries import Summary, total
 from lmcli.errors import Unfittable, counted
+from lmcli.formula.scope import Shifted
 from lmcli.readers.frame import Frame
 from lmcli.sample.rows import Counts, Rows, Selector
 
@@ -52,17 +53,18 @@ def _visit[T](
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`measured` are the columns whose `extents` will be asked for."""
+    """`measured` are the columns whose `extents` will be asked for, and `shifted` the copies that lags read of them."""
 
     runner: Runner
     selector: Selector
     measured: tuple[str, ...] = ()
+    shifted: tuple[Shifted, ...] = ()
     # The first whole pass leaves its census here, so that asking for it seldom takes a pass of its own.
     _cache: list[_Census] = field(default_factory=list, init=False)
 
     def map[T](self, task: Callable[[Rows], T], width: int, precise: bool = False) -> Iterator[T]:
         """The task sees non-empty pieces small enough for blocks of this width, or with 0, every frame whole."""
-        measured = () if self._cache else self.measured
+        measured = () if self._cache else (*self.measured, *(copy.key for copy in self.shifted))
         census = None
         for found, results in self.runner.map(partial(_visit, self.selector, task, width, precise, measured)):
             census = census.merge(found) if census else found
@@ -90,8 +92,13 @@ class Sample:
     @property
     def extents(self) -> dict[str, Extent]:
         """Over the rows in use. A column with no values there has none."""
-        found = zip(self.measured, self._census.columns.tolist(), strict=True)
+        found = zip(self.measured, self._census.columns.tolist(), strict=False)
         return {name: Extent(low, high, whole / count) for name, (low, high, whole, count) in found if count}
+
+    @property
+    def shifted_means(self) -> dict[Shifted, float]:
+        found = zip(self.shifted, self._census.columns[len(self.measured) :].tolist(), strict=True)
+        return {copy: whole / count for copy, (*_, whole, count) in found if count}
 
 
 def no_rows(counts: Counts, advice: Sequence[str] = ()) -> Unfittable:

@@ -1,6 +1,7 @@
 """--time and --panel: what puts the rows in order, and how to read it from a frame."""
 
-from collections.abc import Container, Iterator
+import shlex
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import reduce
 from typing import Any
@@ -95,11 +96,20 @@ class TimeOrder:
             return np.broadcast_to(0.0, periods.shape)
         return periods * self.period_weight + (runs * self.run_weight if runs is not None else 0.0)
 
-    def notes(self) -> list[Note]:
+    def notes(self, lagged_groups: Sequence[Node] = ()) -> list[Note]:
+        """`lagged_groups` are the --by keys of a model with lags."""
         if not self.time or not self.step:
             return []
         within = f", within each {term_label((*self.series, *self.panel))}" if self.series or self.panel else ""
-        return [Note("time_step", f"A period of {self.time.label} is {self.step}{within}.")]
+        notes = [Note("time_step", f"A period of {self.time.label} is {self.step}{within}.")]
+        if lagged_groups and not within:
+            groups = term_label(lagged_groups)
+            message = (
+                f"The groups of {groups} share no time, so they are taken as one series, and a lag can come from "
+                f"another group. If each is a series of its own, add --panel {shlex.quote(groups)}."
+            )
+            notes.append(Note("lags_across_groups", message))
+        return notes
 
     def advice(self) -> list[str]:
         """Where each unit has a day of its own, as with fiscal years, the common step is shorter than theirs."""
