@@ -34,7 +34,8 @@ def alone(monkeypatch):
     monkeypatch.setattr(
         fit_groups, "fitted_together", lambda *given: stacked.append(found := together(*given)) or found
     )
-    monkeypatch.setattr("lmcli.commands.fit_stacked._FEWEST_GROUPS", 2)
+    for module in ("fit_batch", "fit_stacked"):
+        monkeypatch.setattr(f"lmcli.commands.{module}.FEWEST_GROUPS", 2)
     return lambda: monkeypatch.setattr(fit_groups, "fitted_together", lambda *_: {}) or sum(map(len, stacked))
 
 
@@ -47,6 +48,14 @@ def alone(monkeypatch):
         ["y ~ x + shift + offset(sale)", "--se", "hc1", "--level", "0.9"],
         ["y ~ x * sale", "--se", "hc2", "--weights", "w"],
         ["y ~ x + year", "--se", "hc3", "--where", "year > 1999"],
+        ["sale ~ x + year + I(store %% 3) + I(2 * x - 1)"],
+        ["sale ~ 0 + x + I(w == 3) + I(w > 5)", "--se", "hc1"],
+        ["y ~ I(shift == 'late') + shift + sale", "--se", "hc3"],
+        ["y ~ x + sale", "--cluster", "year", "--weights", "w"],
+        ["sale ~ x", "--cluster", "w:shift"],
+        ["y ~ shift", "y ~ factor(sale)", "--where", "store > 20 & year > 2015"],
+        ["y ~ ifelse(store < 30, NA, x) + relevel(shift, ref = 'night')"],
+        ["y ~ poly(x, 2, raw = TRUE) + cut(w, c(0, 5, 12))", "--where", "year > mean(year) - 9"],
         ["y ~ x", "y ~ year", "--own-rows", "--weights", "w"],
     ],
     ids=" ".join,
@@ -60,15 +69,34 @@ def test_a_stack_gives_what_each_group_gives_alone(lmfit, alone, arguments):
     assert [list(model) for model in together["models"]] == [list(model) for model in expected["models"]]
 
 
-@pytest.mark.parametrize(("year", "se"), [("year", "classical"), ("year", "hc1"), ("I(year + 1e6)", "hc1")])
-def test_a_stack_predicts_what_each_group_predicts_alone(lmfit, alone, year, se):
+@pytest.mark.parametrize(
+    ("terms", "errors"),
+    [
+        ("year", {}),
+        ("year", {"se": "hc1"}),
+        ("I(year + 1e6)", {"se": "hc1"}),
+        ("I(w == 3) + I(store %% 3) + sale", {}),
+        ("I(w == 3) + year", {"cluster": "year"}),
+    ],
+)
+def test_a_stack_predicts_what_each_group_predicts_alone(lmfit, alone, terms, errors):
     def predictions():
-        fit = lmcli.fit(write("d.csv", stores()), f"y ~ x + {year}", by="store", se=se)
+        fit = lmcli.fit(write("d.csv", stores()), f"y ~ x + {terms}", by="store", **errors)
         return fit.predict(write("new.csv", stores(seed=1)), interval="prediction", unseen="missing").to_pydict()
 
     together = predictions()
     assert alone() > 80
     assert_close(together, predictions(), rel=1e-8, abs=1e-10)
+
+
+@pytest.mark.parametrize("errors", [[], ["--se", "hc1"]])
+def test_groups_with_no_rows_to_spare_are_stacked(lmfit, alone, errors):
+    data = stores(60)
+    data["store"] = np.random.default_rng(1).integers(0, len(data["y"]) // 2, len(data["y"]))
+    arguments = write("d.csv", data), "y ~ x + sale + year", "--by", "store", *errors
+    together = lmfit.json(*arguments)
+    assert alone() > 0.7 * len(together["models"])
+    assert_close(together, lmfit.json(*arguments), rel=1e-9, abs=1e-11)
 
 
 def test_a_fault_in_a_stack_names_its_row(lmfit):

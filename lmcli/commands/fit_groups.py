@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from lmcli.commands.fit_batch import fitted_together
 from lmcli.commands.fit_records import Fitted, Request
-from lmcli.commands.fit_stacked import fitted_together
 from lmcli.engine.runner import Runner
 from lmcli.errors import LmfitError, Unfittable, counted
 from lmcli.estimators.choice import estimates
@@ -24,16 +24,14 @@ def _one_group(request: Request, plan: Plan, rows: Runner) -> list[Fitted]:
     try:
         return list(map(request.fitted, estimates(rows, plan, request.predictor)))
     except Unfittable as error:
-        counts = rows.fold(partial(_counts, plan.shared)) or Counts()
-        formulas = plan.formulas if counts.read > counts.filtered else ()
-        return [request.unfitted(formula, plan.shared.weights_text, counts, error) for formula in formulas]
+        return request.unfitted(plan, rows.fold(partial(_counts, plan.shared)) or Counts(), error)
 
 
 def fitted_by_group(request: Request, runner: Runner, plan: Plan) -> list[Fitted]:
     def of_batch(batch: Batch) -> list[list[Fitted]]:
         done = fitted_together(request, plan, runner, batch)
         return [
-            done.get(group) or _one_group(request, plan, batch.runner(runner, group))
+            done[group] if group in done else _one_group(request, plan, batch.runner(runner, group))
             for group in range(len(batch.keys))
         ]
 

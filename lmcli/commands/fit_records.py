@@ -14,6 +14,7 @@ from lmcli.inference.residuals import quartiles_if_small
 from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
 from lmcli.reports import FIT_KEYS, INSTRUMENT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
+from lmcli.sample.plan import Plan
 from lmcli.sample.rows import Counts
 lazy from lmcli.estimators.predictor import Predictor
 lazy from lmcli.inference import delta, hypotheses, instruments
@@ -88,8 +89,13 @@ class Request:
         predictor = Predictor.of(model, covariance) if self.predictor else None
         return Fitted(model_record(model, content, notes), predictor, untested), covariance
 
-    def unfitted(self, formula: Formula, weights: str | None, counts: Counts, error: Unfittable) -> Fitted:
-        """For a group whose rows are too few or too alike."""
+    def unfitted(self, plan: Plan, counts: Counts, error: Unfittable) -> list[Fitted]:
+        """For a group whose rows are too few or too alike. One that --where left out whole gets nothing."""
+        formulas = plan.formulas if counts.read > counts.filtered else ()
+        unused = Counts(counts.read, counts.filtered)
+        return [self._unfitted(formula, plan.shared.weights_text, unused, error) for formula in formulas]
+
+    def _unfitted(self, formula: Formula, weights: str | None, counts: Counts, error: Unfittable) -> Fitted:
         return Fitted(
             {
                 "formula": formula.text,

@@ -1,17 +1,18 @@
 """Least squares in thousands of small groups at once.
 
 One fit has a fixed cost of a millisecond, nearly all of it Python's. Here each step is one call on a stack of
-triangles. That suits only groups of full rank that are well conditioned; `solve` takes the others, one by one.
+triangles. That suits only columns that are well conditioned; `solve` takes the other groups, one by one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.linalg.block import Block
-from lmcli.linalg.fit import TOLERABLE_CANCELLATION, Fit, expected_error, solve
+from lmcli.linalg.fit import EPSILON, TOLERABLE_CANCELLATION, Fit, expected_error, solve
+from lmcli.linalg.rank import rounding_noise
 from lmcli.linalg.refine import ACCEPTABLE_ERROR
 from lmcli.linalg.stacked import Slabs
 from lmcli.linalg.triangle import Triangle
@@ -51,7 +52,14 @@ class StackedFit:
             values -= np.repeat(shift.T, rows, axis=1).T
         slabs = Slabs.of(block.weighted(values), codes, 2 * block.width)
         logs = np.zeros(len(rows)) if block.weights is None else np.bincount(codes, np.log(block.weights))
-        return cls(slabs, slabs.triangles(), shift, rows, logs, block.intercept)
+        return cls(slabs, slabs.triangles(), shift, rows, logs, block.intercept)._without_rounding()
+
+    def _without_rounding(self) -> StackedFit:
+        """As in `solve`, a constant response and one with no rows to spare leave exactly nothing."""
+        triangles, skip = self.triangles.copy(), int(self.intercept)
+        triangles[_lengths(triangles[:, skip:, -1], axis=1) <= self.noise[:, -1], skip:, -1] = 0.0
+        triangles[self.df_residual <= 0, -1, -1] = 0.0
+        return replace(self, triangles=triangles)
 
     def one(self, group: int) -> Fit:
         triangle = Triangle(
@@ -104,11 +112,33 @@ class StackedFit:
         return lengths
 
     @cached_property
+    def noise(self) -> Floats:
+        noise = rounding_noise(self.lengths, _lengths(self.triangles, axis=1), int(self.rows.max()))
+        noise[:, : int(self.intercept)] = 0.0
+        return noise
+
+    @cached_property
+    def weak(self) -> Mask:
+        """The columns of [X y] of which the earlier ones leave next to nothing."""
+        weak: Mask = np.abs(self.triangles.diagonal(axis1=1, axis2=2)) <= _LEAST_SHARE * self.lengths
+        return weak
+
+    @property
+    def constant(self) -> Mask:
+        """The groups whose response does not vary."""
+        constant: Mask = ~self.triangles[:, int(self.intercept) :, -1].any(axis=1)
+        return constant
+
+    @property
+    def exact(self) -> Mask:
+        """The groups that must be fitted exactly, whatever their numbers."""
+        return self.constant | (self.df_residual == 0)
+
+    @cached_property
     def _in_range(self) -> Mask:
-        diagonals = np.abs(self.triangles.diagonal(axis1=1, axis2=2))
-        sound: Mask = (
-            (diagonals > _LEAST_SHARE * self.lengths) & (self.lengths > _SMALLEST) & (self.lengths < _LARGEST)
-        ).all(axis=1)
+        in_range = (self.lengths > _SMALLEST) & (self.lengths < _LARGEST)
+        in_range[:, -1] |= self.constant
+        sound: Mask = in_range.all(axis=1) & ~self.weak[:, :-1].any(axis=1) & (self.exact | ~self.weak[:, -1])
         return sound
 
     @cached_property
@@ -146,18 +176,19 @@ class StackedFit:
 
     @property
     def ordinary(self) -> Mask:
-        """The groups that need no note and no refinement."""
+        """The groups that need no refinement, and no note on their conditioning."""
         scale = _lengths(self.triangles, axis=1)
         unit = self.shifted_transform * scale[:, :, None]
         unit_errors = _lengths(unit[:, :-1, :-1], axis=2)
         residual, norm = unit[:, :, -1] / scale[:, -1:], self.residual_norm / scale[:, -1]
         error = expected_error(unit_errors, unit_errors, residual, residual[:, :-1], norm, self.rows)
         terms = np.vecdot(self.lengths, np.abs(self._transform[:, :, -1]))
+        with_residuals = (error <= ACCEPTABLE_ERROR) & (self.residual_norm > _LEAST_SHARE * terms)
+        # With no residuals, there is no standard error beside which a small estimate could count as 0.
+        exact_error = EPSILON * terms * (self.unit_errors / np.abs(self.coefficients)).max(axis=1)
         ordinary: Mask = (
             self._in_range
-            & (self.df_residual > 0)
-            & (error <= ACCEPTABLE_ERROR)
-            & (self.residual_norm > _LEAST_SHARE * terms)
+            & (self.constant | np.where(self.df_residual > 0, with_residuals, exact_error <= ACCEPTABLE_ERROR))
             & (np.square(unit_errors).max(axis=1) < _MOST_INFLATION)
             & ((self.lengths[:, :-1] * self.unit_errors).max(axis=1) < 1 / _LEAST_SHARE)
         )

@@ -71,5 +71,19 @@ def learn(runner: Runner, selector: Selector, nodes: Sequence[Node]) -> State:
     return state
 
 
+def state_without_rows(empty: Frame, nodes: Sequence[Node]) -> State | None:
+    """None if a call needs to see the rows. Most that may do so need not, such as factor(x) with no labels."""
+    state: dict[str, Any] = {}
+    for call in reversed([inner for node in nodes for inner in node.walk() if learns(inner)]):
+        function = function_of(call)
+        assert function.learn
+        try:
+            next(function.learn(Call(call, function.parameters, Evaluator(empty, state))))
+            return None
+        except StopIteration as finished:
+            state[call.label] = finished.value
+    return state
+
+
 def learns(call: Node) -> bool:
     return call.kind == "call" and call.text in FUNCTIONS and FUNCTIONS[call.text].learn is not None

@@ -46,8 +46,7 @@ def prepare(runner: Runner, plan: Plan, measure: bool = False) -> Prepared:
     """With `measure`, the sample will know the extents of the predictors' columns. Plain numbers need no pass here."""
     selector, formulas = plan.selector, plan.formulas
     with text_columns.explaining_text(runner):
-        nodes = [*selector.variables, *selector.groups, *filter(None, [selector.weights])]
-        selector = replace(selector, state=learn(runner, selector, nodes))
+        selector = replace(selector, state=learn(runner, selector, selector.evaluated))
         values = _variable_types(runner, selector, [formula.response for formula in formulas])
     factors = {node: value for node in selector.variables if isinstance(value := values[node.label], Factor)}
     absorbing = any(formula.absorbed for formula in formulas)

@@ -164,6 +164,11 @@ class Selector:
         return [*self.variables, *self.groups, *filter(None, [self.where, self.weights])]
 
     @property
+    def evaluated(self) -> list[Node]:
+        """The expressions that see only the rows that pass --where."""
+        return [*self.variables, *self.groups, *filter(None, [self.weights])]
+
+    @property
     def weights_text(self) -> str | None:
         """As the user typed it."""
         return (self.weights.source or self.weights.text) if self.weights else None

@@ -24,6 +24,8 @@ _DIGITS = r"(?:\d+(?:[.,]\d*)?|\d{1,3}(?:[,.'’ ]\d{2,3})*[,.'’ ]\d{3}(?:[.,]
 _NUMBER = rf"[+−-]?(?:{_DIGITS}(?:[eE][+-]?\d+)?|[Ii]nf)"
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[ T]\d.*)?"  # noqa: E501
 _MEASURE = rf"{_NUMBER}\s*((?![-_:.])[^\d\s]\D{{0,11}}(?:(?<=m)[23])?)"
+# A small group of --by may have a row for each of so few levels, and the column still not be an id.
+FEW_LEVELS = 64
 _MOST_MEASURES = 20
 
 
@@ -181,7 +183,7 @@ def refuse_misread(runner: Runner, node: Node, seen: Seen, rows: int) -> None:
                 f"Remove the unit to use them as numbers, or write factor({node.label}) for categories.",
                 "not_numbers",
             )
-    if 2 * len(names) > rows and not seen.too_many:
+    if 2 * len(names) > rows and not seen.too_many and not (runner.subset and len(names) <= FEW_LEVELS):
         raise Unfittable(
             f"Column {node.text} is text with {len(names):,} different values in {rows:,} rows, such as "
             f"{quoted(names[0])}. Take it out of the formula, or write factor({node.label}) if they are categories.",
