@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lmcli.commands.deliver import model_record
 from lmcli.errors import LmfitError, Unfittable
@@ -16,8 +16,11 @@ from lmcli.options import StandardErrors
 from lmcli.reports import FIT_KEYS, INSTRUMENT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
 from lmcli.sample.plan import Plan
 from lmcli.sample.rows import Counts
-lazy from lmcli.estimators.predictor import Predictor
+lazy from lmcli.estimators import predictor as predictors
 lazy from lmcli.inference import delta, hypotheses, instruments
+
+if TYPE_CHECKING:
+    from lmcli.estimators.predictor import Predictor
 
 
 class Fitted(NamedTuple):
@@ -86,7 +89,7 @@ class Request:
             "estimates": estimates,
         }
         notes = [*summary.fit_notes(model), *notes, *weak, *summary.singular_note(covariance, walds)]
-        predictor = Predictor.of(model, covariance) if self.predictor else None
+        predictor = predictors.Predictor.of(model, covariance) if self.predictor else None
         return Fitted(model_record(model, content, notes), predictor, untested), covariance
 
     def unfitted(self, plan: Plan, counts: Counts, error: Unfittable) -> list[Fitted]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 lazy from scipy import linalg, sparse
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Floats, Integers, scrambled
 from lmcli.linalg.block import Block
 from lmcli.linalg.indicators import CellLayout
 from lmcli.linalg.triangle import Triangle, householder, log_weights, norms, r_factor
@@ -120,7 +120,7 @@ class CellFit:
 
         effects, probe = np.zeros(totals.sums.shape), np.zeros(len(scale))
         effects[pivots] = _divided(root, _divided(root, totals.sums[pivots], transposed=True))
-        probe[others] = np.random.default_rng(0).uniform(1, 2, len(others)) / np.maximum(scale, 1e-4 * given)[others]
+        probe[others] = (1 + scrambled(others) / 2**64) / np.maximum(scale, 1e-4 * given)[others]
         probe[pivots] = -found @ probe[others]
         noise = _CODING_NOISE * given
         inexact = others[~whole.all(axis=0)]

@@ -69,7 +69,8 @@ class Decoder:
             labels = value_labels(values, kind)
         elif labels is not None:
             labels = Labels(np.where(np.isnan(values), -1, labels.codes), labels.names)
-        return Column(kind, values if need.values else None, labels, math.isfinite(quick_sum(values)))
+        finite = math.isfinite(total := quick_sum(values))
+        return Column(kind, values if need.values else None, labels, finite, total=total if finite else None)
 
     def from_texts(self, name: str, array: Arrow) -> Column:
         """Text cells, as bytes or as a dictionary of them."""

@@ -173,6 +173,8 @@ class Column:
     utc_offsets: Floats | None = None
     # Whether it was stored in single precision, and so compares as the decimals that it prints as.
     float32: bool = False
+    # The sum of the values, if they are finite and just as the decoder made them.
+    total: float | None = None
 
     def missing(self) -> Mask | None:
         if self.finite:
@@ -185,7 +187,8 @@ class Column:
     def take(self, rows: Integers | slice) -> Column:
         values = None if self.values is None else taken(self.values, rows)
         offsets = None if self.utc_offsets is None else taken(self.utc_offsets, rows)
-        return replace(self, values=values, labels=self.labels and self.labels.take(rows), utc_offsets=offsets)
+        labels = self.labels and self.labels.take(rows)
+        return replace(self, values=values, labels=labels, utc_offsets=offsets, total=None)
 
     @classmethod
     def concatenate(cls, pieces: Sequence[Column]) -> Column:

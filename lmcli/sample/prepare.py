@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from lmcli.engine.runner import Runner
 from lmcli.engine.summaries import Each
@@ -17,12 +18,16 @@ from lmcli.readers.frame import Kind
 from lmcli.readers.labels import lookalikes
 from lmcli.reports import Note
 from lmcli.sample import text_columns
-from lmcli.sample.absorbed import Absorbed, without_singletons
+from lmcli.sample.absorbed import without_singletons
 from lmcli.sample.learn import learn
 from lmcli.sample.plan import Plan
 from lmcli.sample.rows import Rows, Selector
 from lmcli.sample.sample import Sample
-lazy from lmcli.sample.folds import Folds, folds_of
+lazy from lmcli.sample.folds import folds_of
+
+if TYPE_CHECKING:
+    from lmcli.sample.absorbed import Absorbed
+    from lmcli.sample.folds import Folds
 
 _UNITS = {"date": "days", "timestamp": "seconds"}
 # What databases and Python write for a missing text.

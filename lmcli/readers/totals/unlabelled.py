@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmcli.arrays import Floats, quick_sum
+from lmcli.arrays import Floats
 from lmcli.errors import LmfitError, listed
 from lmcli.readers.frame import Frame
 from lmcli.readers.totals import opening
@@ -28,7 +28,7 @@ class EndRows(NamedTuple):
         numbers = {n: c.values for n, c in frame.columns.items() if c.kind == "number" and c.values is not None}
         if not frame.size or not numbers:
             return None
-        sums = [quick_sum(v) if frame.columns[name].finite else np.nansum(v) for name, v in numbers.items()]
+        sums = [frame.columns[name].total or np.nansum(v) for name, v in numbers.items()]
         ends = np.array([(values[0], values[-1]) for values in numbers.values()])
         for column in frame.columns.values():
             if column.labels is not None:

@@ -172,7 +172,7 @@ def _labelled_numbers(name: str, codebook: Codebook, array: Arrow, decoder: Deco
     column = decoder.from_texts(name, codebook.labelled(codes))
     assert column.labels
     values = np.where(column.labels.codes < 0, np.nan, _values(codes)) if decoder.needs[name].values else None
-    return replace(column, values=values)
+    return replace(column, values=values, total=None)
 
 
 def _single_precision(name: str, values: Floats, decoder: Decoder) -> Column:
@@ -181,4 +181,4 @@ def _single_precision(name: str, values: Floats, decoder: Decoder) -> Column:
         return replace(decoder.from_values(name, values), float32=True)
     column = decoder.from_values(name, as_printed(values))
     kept = None if column.values is None else np.where(np.isnan(column.values), np.nan, values)
-    return replace(column, values=kept, float32=True)
+    return replace(column, values=kept, float32=True, total=None)

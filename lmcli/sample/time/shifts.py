@@ -72,7 +72,7 @@ def _stored(frame: Frame, name: str) -> Column:
 def _missing_row(like: Column) -> Column:
     values = None if like.values is None else np.array([np.nan])
     labels = like.labels and Labels(np.array([-1]), like.labels.names[:0], like.labels.ordered)
-    return replace(like, values=values, labels=labels, finite=False, utc_offsets=None)
+    return replace(like, values=values, labels=labels, finite=False, utc_offsets=None, total=None)
 
 
 def _with_missing_row(frames: Sequence[Frame], name: str) -> Column:
