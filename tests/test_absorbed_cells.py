@@ -45,6 +45,7 @@ MODELS = [
     "y ~ x + factor(g) | firm[year]",
     "y ~ z + year * factor(g) | firm",
     "y ~ i(g, z, ref = 3) + factor(year) | firm + year",
+    "y ~ x + factor(g) | g:year",
 ]
 ERRORS = [{}, {"se": "hc1", "weights": "w"}, {"cluster": "state"}, {"cluster": ["firm", "year"], "weights": "w"}]
 

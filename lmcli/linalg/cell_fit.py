@@ -109,7 +109,9 @@ class CellFit:
         if absorbed is not None:
             gram -= absorbed / scale / scale[:, None]
         factor, order, rank, _ = linalg.lapack.dpstrf(gram, tol=_NULL_PIVOT, overwrite_a=True)
-        if (least := factor[rank - 1, rank - 1] ** 2) < _SAFE_PIVOT:
+        # Absorbed effects may explain every cell, and LAPACK does not apply the tolerance to the first pivot.
+        rank *= int(factor[0, 0] ** 2 > _NULL_PIVOT)
+        if (least := factor[rank - 1, rank - 1] ** 2 if rank else 1.0) < _SAFE_PIVOT:
             return None
         pivots, others = order[:rank] - 1, order[rank:] - 1
         root = np.triu(factor[:rank, :rank]) * scale[pivots]

@@ -83,14 +83,17 @@ def drawn(draw: random.Random, data: Data) -> Command:
     formula = f"{draw.choice(RESPONSES)} ~ x1 + {' + '.join(terms)}"
     rows, errors = draw.choice(ROW_OPTIONS), draw.choice(ERRORS)
     saving = lmfit(data, formula, *rows, "--save", "model.json", "--json")
-    absorbing = f"{formula} | {draw.choice(ABSORBED)}", *(errors if "hc3" not in errors else ())
+    # A term on both sides of the | is refused, as is type 1 with robust errors.
+    effects = draw.choice([own for own in ABSORBED if not {*own.split(" + ")} & {*formula.split(" + ")}])
+    squares = draw.choice("23" if errors else "123")
+    absorbing = f"{formula} | {effects}", *(errors if "hc3" not in errors else ())
     choices = [
         *[("fit", formula, *errors, *draw.choice(FIT_OPTIONS), "--json")] * 6,
         *[("fit", *absorbing, "--json")] * 2,
         ("fit", f"{formula} + lag(x3, 1:2)", *IN_TIME, "--json"),
         ("fit", f"{formula} | treated ~ z", *(errors if "hc3" not in errors else ()), "--json"),
         ("fit", formula, "--cluster", "kind", "--bootstrap", "999", "--json"),
-        ("anova", formula, "--type", draw.choice("123"), *errors, "--json"),
+        ("anova", formula, "--type", squares, *errors, "--json"),
         ("means", f"{formula} + kind", "--of", "kind", *errors, "--json"),
         ("diagnose", formula, "--json"),
         ("select", formula, "--method", draw.choice(["stepwise", "subsets", "lasso"]), "--json"),
@@ -101,6 +104,7 @@ def drawn(draw: random.Random, data: Data) -> Command:
     ]
     command, *rest = draw.choice(choices)
     if command in ("score", "predict"):
+        rest += ["--unseen", "missing"]
         return lmfit(command, "model.json", data, *rest, after=saving, label=f"{command} with {formula}")
     return lmfit(command, data, *rest, *rows, label=" ".join([command, *rest, *rows]).replace(" --json", ""))
 

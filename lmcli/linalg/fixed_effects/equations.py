@@ -24,6 +24,8 @@ _FEWEST_ITERATIONS = 10
 _FEW_PRODUCTS = 1e7
 # A multiplication in forming the system takes this share of an iteration's time for one entry of the cross table.
 _PRODUCT_COST = 0.4
+# Up to this many columns, an iteration's time is mostly that of reading the table.
+_FEW_COLUMNS = 12
 # Limits on forming the reduced system: about 400 MB, and a few seconds.
 _MOST_ENTRIES = 2.5e7
 _MOST_PRODUCTS = 1e9
@@ -128,9 +130,11 @@ class NormalEquations:
         eliminated = sum(self._map(lambda piece: piece[0].T @ (piece[1] * (piece[0] @ effects)), self._pieces))
         return np.asarray(self._rest @ effects - eliminated)
 
-    def _solve_reduced(self, target: Floats) -> Floats:
+    def _solve_reduced(self, target: Floats, columns: int) -> Floats:
+        """The target has some of so many columns, all of which would share the cost of forming the system."""
         # Factors that are well connected need a few iterations, which cost less than forming the system would.
-        allowed = _PRODUCT_COST * self._products / self._cross.nnz if self.can_form else MOST_ITERATIONS
+        iteration = self._cross.nnz * max(1, columns / _FEW_COLUMNS)
+        allowed = _PRODUCT_COST * self._products / iteration if self.can_form else MOST_ITERATIONS
         if not self.can_form or (allowed > _FEWEST_ITERATIONS and self._products > _FEW_PRODUCTS):
             scale = np.sqrt(reciprocal(self.totals))[:, None]
             solutions = conjugate_residuals(lambda found: scale * self._reduced_times(scale * found), scale * target)
@@ -154,7 +158,7 @@ class NormalEquations:
             if rest:
                 other_sums = np.concatenate(rest)
                 target = np.ascontiguousarray(other_sums - self._crossed(solved[0]))
-                others = self._solve_reduced(target / scale) * scale
+                others = self._solve_reduced(target / scale, len(lengths)) * scale
                 solved[0] -= self._means(others)
                 left = (other_sums - self._crossed(solved[0]) - self._rest @ others) / scale
                 residual[columns] = np.sqrt(reciprocal(self.totals) @ np.square(left))
@@ -175,7 +179,7 @@ class NormalEquations:
         scale = np.where(lengths > 0, lengths, 1.0)
         target = (sums[np.concatenate(places[1:])] - self._cross.T.tocsr() @ means).toarray()
         pieces = np.array_split(target / scale, -(-len(scale) // _COLUMNS_AT_ONCE), axis=1)
-        others = np.hstack([self._solve_reduced(np.ascontiguousarray(piece)) for piece in pieces]) * scale
+        others = np.hstack([self._solve_reduced(np.ascontiguousarray(piece), len(scale)) for piece in pieces]) * scale
         # One random combination shows whether every column was solved.
         shares = np.random.default_rng(0).normal(size=(len(scale), 1)) / scale[:, None] / len(scale) ** 0.5
         if reciprocal(self.totals) @ np.square(target @ shares - self._reduced_times(others @ shares)) > SOLVED**2:
