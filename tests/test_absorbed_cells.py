@@ -64,6 +64,14 @@ def test_fit(both_ways, data, formula, options):
     assert_close(*(model.predict(new, unseen="missing")["predicted"].to_pylist() for model in (coded, dense)), rel=1e-8)
 
 
+@pytest.mark.parametrize("formula", MODELS)
+@pytest.mark.parametrize("panel", [{}, {"panel": "state"}], ids=str)
+def test_newey_west_by_pairs(both_ways, monkeypatch, formula, panel):
+    monkeypatch.setattr("lmcli.linalg.scores._SPARSE_COST", 0)
+    coded, dense = both_ways(lmcli.fit, formula, se="hac", lags=3, time="row_number()", weights="w", **panel)
+    assert_close(numbers(coded), numbers(dense), rel=1e-6, abs=1e-9)
+
+
 def test_the_slope_is_that_of_least_squares_on_every_dummy(both_ways, data):
     coded, _ = both_ways(lmcli.fit, "y ~ x + factor(g) | firm + year")
     expected = with_dummies(data["y"], [data["x"]], dummies(data["g"], data["firm"], data["year"]))

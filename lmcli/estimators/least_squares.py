@@ -22,8 +22,8 @@ lazy from lmcli.linalg import refine
 lazy from lmcli.linalg.indicators import CellLayout
 
 type Change = Callable[[Block, Rows], Block]
-# Below this many multiplications, dense columns cost less than loading scipy.sparse.
-SPARSE_WORK = 2e9
+# Below this many multiplications, dense columns cost less than setting up sparse ones.
+SPARSE_WORK = 2e8
 SPARSE_BESIDE_EFFECTS = 32
 
 

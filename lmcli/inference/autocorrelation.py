@@ -12,7 +12,7 @@ from lmcli.errors import Unfittable, counted
 from lmcli.estimators.estimate import Estimate
 from lmcli.linalg.basis import Projected
 from lmcli.linalg.covariance import Covariance
-from lmcli.linalg.scores import Scores, bartlett
+from lmcli.linalg.scores import Scores, bartlett, pairs_are_quicker
 from lmcli.options import StandardErrors
 from lmcli.readers.frame import Labels
 from lmcli.reports import Note
@@ -41,11 +41,11 @@ def _timed_scores(order: TimeOrder, sigma: float, projected: Projected, rows: Ro
     return timed(order, rows, Scores.of(projected, sigma))
 
 
-def _own_pairs(lags: int, window: Window[Scores]) -> Floats:
+def _own_pairs(lags: int, lift: Floats | None, window: Window[Scores]) -> Floats:
     """Of the pairs whose later row in the file is among the window's own."""
 
     def pairs(pieces: list[Timed[Scores]]) -> Floats:
-        return bartlett(time_keys(pieces, lags), [piece.content for piece in pieces], lags)
+        return bartlett(time_keys(pieces, lags), [piece.content for piece in pieces], lags, lift)
 
     return pairs(window.before + window.own) - (pairs(window.before) if window.before else 0.0)
 
@@ -63,11 +63,14 @@ def newey_west(model: Estimate, classical: Covariance, errors: StandardErrors) -
     in_panel = order.panel and errors.lags is None
     lags = _lags(errors, len(distinct(sample.map(_periods, width=1))) if in_panel else fit.rows)
     _refuse_too_many(lags, fit.rows, "row")
-    # The products of absorbed levels would be far more than those of the coefficients.
-    model = model.dense() if model.blocks.effects else model
+    if model.blocks.effects and model.layout and not pairs_are_quicker(lags + 1, model.layout.entries, fit.width):
+        model = model.dense()
+    # The products of absorbed levels would be far more than those of the coefficients, so each window's are lifted.
+    lift = model.basis.lift if model.blocks.effects else None
     scores = in_sequence(order, model.scores(partial(_timed_scores, order, fit.sigma)))
-    meat = sum(sample.runner.workers.map(partial(_own_pairs, lags), windows(scores, lags)), np.zeros(()))
-    return replace(classical, meat=fit.rows / fit.df_residual * model.basis.lifted(meat), lags=lags), notes
+    meat = sum(sample.runner.workers.map(partial(_own_pairs, lags, lift), windows(scores, lags)), np.zeros(()))
+    meat = model.basis.lifted(meat) if lift is None else meat
+    return replace(classical, meat=fit.rows / fit.df_residual * meat, lags=lags), notes
 
 
 def _by_period(pieces: Sequence[tuple[Integers, Scores]]) -> tuple[Integers, Scores]:

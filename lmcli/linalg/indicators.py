@@ -160,6 +160,11 @@ class CellLayout:
         """The columns of S, without those of absorbed effects."""
         return sum(coding.matrix.shape[0] for coding in self.codings)
 
+    @property
+    def entries(self) -> int:
+        """In each row of S, with those of absorbed effects."""
+        return sum(map(len, self.shares)) + sum(count for count, _ in self.absorbed)
+
     def indicators(self, block: Block) -> Indicators:
         slots = []
         for terms, shares, columns in zip(block.cells, self.shares, self.places, strict=True):

@@ -62,15 +62,30 @@ class Scores:
         upper = [(self.indicators.T @ other.indicators).toarray(), self.indicators.T @ other.dense]
         return np.block([upper, [(other.indicators.T @ self.dense).T, dense]])
 
+    def lifted_products(self, other: Scores, lift: Floats) -> Floats:
+        """Those of the two as rows of Q. Neither those rows nor a table of all pairs of indicators is formed."""
+        cells, used = self.indicators.shape[1], np.flatnonzero(np.bincount(self.indicators.indices))
+        own = self.indicators.T.tocsr()[used]
+        upper = Scores(own @ other.dense, own @ other.indicators).lifted(lift)
+        lower = Scores(self.dense.T @ other.dense, self.dense.T @ other.indicators).lifted(lift)
+        products: Floats = lift[used].T @ upper.dense + lift[cells:].T @ lower.dense
+        return products
+
 
 def _stacked_indicators(pieces: Sequence[Scores]) -> Any:
     return sparse.vstack([piece.indicators for piece in pieces], format="csr")
 
 
-def bartlett(keys: Integers, pieces: Sequence[Scores], lags: int) -> Floats:
+def pairs_are_quicker(pairs_per_row: float, entries_per_row: float, width: int) -> bool:
+    """Than moving sums of dense scores that are this wide."""
+    return _SPARSE_COST * pairs_per_row * entries_per_row**2 < width**2
+
+
+def bartlett(keys: Integers, pieces: Sequence[Scores], lags: int, lift: Floats | None = None) -> Floats:
     """The sum of the products of all pairs of scores, each weighted by 1 - distance / (lags + 1) if that is positive.
 
-    The distance is that of their keys, of which there is one for each row of the pieces.
+    The distance is that of their keys, of which there is one for each row of the pieces. With a `lift`, sparse scores
+    are taken by pairs, and the sum is in Q.
     """
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
@@ -79,8 +94,8 @@ def bartlett(keys: Integers, pieces: Sequence[Scores], lags: int) -> Floats:
     scores = Scores(np.concatenate([piece.dense for piece in pieces]), _stacked_indicators(pieces))
     firsts = keys.searchsorted(keys - lags)
     pairs_per_row, entries_per_row = np.mean(np.arange(len(keys)) - firsts) + 1, scores.indicators.nnz / len(keys)
-    if _SPARSE_COST * pairs_per_row * entries_per_row**2 < scores.indicators.shape[1] ** 2:
-        return _by_pairs(keys, firsts, scores[order], lags)
+    if lift is not None or pairs_are_quicker(float(pairs_per_row), entries_per_row, scores.indicators.shape[1]):
+        return _by_pairs(keys, firsts, scores[order], lags, lift)
     return _by_moving_sums(keys, order, [np.hstack([scores.indicators.toarray(), scores.dense])], lags)
 
 
@@ -109,7 +124,7 @@ def _by_moving_sums(keys: Integers, order: Integers, scores: Sequence[Floats], l
     return meat
 
 
-def _by_pairs(keys: Integers, firsts: Integers, scores: Scores, lags: int) -> Floats:
+def _by_pairs(keys: Integers, firsts: Integers, scores: Scores, lags: int, lift: Floats | None) -> Floats:
     """For sparse scores in order of key. Each row meets the weighted sum of those from its entry in `firsts` on."""
     half, size = np.zeros(()), max(1, _PAIRS_AT_ONCE // (lags + 1))
     for start in range(0, len(keys), size):
@@ -122,5 +137,6 @@ def _by_pairs(keys: Integers, firsts: Integers, scores: Scores, lags: int) -> Fl
         weights[ends[1:] - 1] = 0.5
         earlier = scores[reached]
         band = sparse.csr_array((weights, partners - reached.start, ends), (len(counts), len(earlier.dense)))
-        half = half + scores[rows].products(Scores(band @ earlier.dense, band @ earlier.indicators))
+        met = Scores(band @ earlier.dense, band @ earlier.indicators)
+        half = half + (scores[rows].products(met) if lift is None else scores[rows].lifted_products(met, lift))
     return half + half.T
