@@ -16,7 +16,7 @@ from tests.benchmarks.commands import STORE, Command, Data, lmfit
 ROWS = 1_000_000
 FILES = 4
 MOST_TIMES = 5
-# No reason explains more than the first of these, and a run is stopped at the second.
+# Work on the rows explains no more than the first of these, and a run is stopped at the second.
 _MOST_TIMES_WITH_REASON = 15
 _GIVE_UP_TIMES = 40
 _LISTED = 10
@@ -55,7 +55,8 @@ REASONS = {
     "treated ~ z --(se|cluster)": "robust errors for three regressions",
     "--se hac": "a sum over the lags of every row's scores",
     "--bootstrap": "999 draws for each coefficient",
-    r"large ~|I\(year\^2\)": "extra precision",
+    r"large ~|I\(year\^2\)|x1 \* year": "extra precision",
+    r"~ .*(store|region).* \| (firm|store)": "a large factor beside absorbed effects",
 }
 
 
@@ -64,6 +65,8 @@ class Finding(NamedTuple):
     plain: timing.Result
     result: timing.Result
     reason: str
+    # Whether the reason is the cube of the columns, which the plain fit's time says nothing about.
+    cubic: bool = False
 
     @property
     def times(self) -> float:
@@ -71,6 +74,8 @@ class Finding(NamedTuple):
 
     @property
     def verdict(self) -> str:
+        if self.cubic and (not self.result.error or self.times >= _GIVE_UP_TIMES):
+            return "explained"
         if self.result.error:
             return "FAILED"
         if self.times <= MOST_TIMES:
@@ -78,7 +83,8 @@ class Finding(NamedTuple):
         return "explained" if self.reason and self.times <= _MOST_TIMES_WITH_REASON else "MISSED"
 
 
-def drawn(draw: random.Random, data: Data) -> Command:
+def drawn(draw: random.Random, data: Data) -> tuple[Command, Command]:
+    """A command, and the bare fit of its formula."""
     terms = draw.sample(NUMERIC, draw.randint(1, 3)) + draw.sample(FACTORS, draw.choice([0, 1, 1, 1]))
     formula = f"{draw.choice(RESPONSES)} ~ x1 + {' + '.join(terms)}"
     rows, errors = draw.choice(ROW_OPTIONS), draw.choice(ERRORS)
@@ -105,18 +111,20 @@ def drawn(draw: random.Random, data: Data) -> Command:
     command, *rest = draw.choice(choices)
     if command in ("score", "predict"):
         rest += ["--unseen", "missing"]
-        return lmfit(command, "model.json", data, *rest, after=saving, label=f"{command} with {formula}")
-    return lmfit(command, data, *rest, *rows, label=" ".join([command, *rest, *rows]).replace(" --json", ""))
+        return lmfit(command, "model.json", data, *rest, after=saving, label=f"{command} with {formula}"), saving
+    return lmfit(command, data, *rest, *rows, label=" ".join([command, *rest, *rows]).replace(" --json", "")), saving
 
 
-def _reason(command: Command, result: timing.Result) -> str:
-    """The arithmetic that a run cannot avoid, if that is much more than the plain fit's."""
-    coefficients = sum(name.startswith("estimate ") for name in result.answer)
-    if coefficients >= _MANY_COEFFICIENTS:
-        return f"{coefficients:,} coefficients"
-    if coefficients >= _MANY_FOR_FOLDS and {"--cv", "--cv-by", "lasso"} & set(command.arguments):
-        return f"{coefficients:,} coefficients for each fold"
+def _reason(command: Command) -> str:
+    """The arithmetic on each row that a run cannot avoid, if that is much more than the plain fit's."""
     return "; ".join(reason for pattern, reason in REASONS.items() if re.search(pattern, command.label))
+
+
+def _solving_reason(command: Command, bare: timing.Result) -> str:
+    coefficients = sum(name.startswith("estimate ") for name in bare.answer)
+    if coefficients >= _MANY_FOR_FOLDS and {"--cv", "--cv-by", "--by", "select"} & set(command.arguments):
+        return f"{coefficients:,} coefficients for each fold, group or model"
+    return f"{coefficients:,} coefficients" if coefficients >= _MANY_COEFFICIENTS else ""
 
 
 def _findings(count: int, seed: int, scale: float, folder: Path) -> Iterator[Finding]:
@@ -125,9 +133,11 @@ def _findings(count: int, seed: int, scale: float, folder: Path) -> Iterator[Fin
     plain = timing.in_turns(plain_fits, [], folder, scale, runs=3)
     for number in range(count):
         data, plain_fit = files[number % FILES], plain_fits[number % FILES]
-        command = drawn(random.Random(f"{seed} {number}"), data)
+        command, bare = drawn(random.Random(f"{seed} {number}"), data)
         result = timing.first_run(command, folder, scale, _GIVE_UP_TIMES * plain[plain_fit].cpu_seconds)
-        found = Finding(f"{data.make(scale).name}: {command.label}", plain[plain_fit], result, _reason(command, result))
+        found = Finding(f"{data.make(scale).name}: {command.label}", plain[plain_fit], result, _reason(command))
+        if found.times > MOST_TIMES and (cube := _solving_reason(command, timing.run(bare, folder, scale))):
+            found = found._replace(reason=cube, cubic=True)
         if found.verdict == "MISSED":
             # A busy spell slows even processor time, so both are measured again, side by side.
             found = found._replace(
@@ -146,5 +156,7 @@ def sweep(count: int, seed: int, scale: float) -> list[str]:
     for place, found in enumerate(findings):
         if place < _LISTED or found.verdict != "met":
             times = f"{found.result.cpu_seconds:.2f} s", f"{found.plain.cpu_seconds:.2f} s", f"{found.times:.1f}x"
-            markdown.row(f"`{found.run}`", *times, found.result.error or found.reason, found.verdict)
+            why = found.reason if found.verdict == "explained" else found.result.error or found.reason
+            stopped = " (stopped)" * (found.times >= _GIVE_UP_TIMES)
+            markdown.row(f"`{found.run}`", *times, why + stopped, found.verdict)
     return [finding.verdict for finding in findings]

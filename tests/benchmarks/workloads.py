@@ -150,6 +150,18 @@ WORKLOADS = [
         )
         for format, times in [("csv", 5), ("json", 10)]
     ),
+    *(
+        Workload(
+            f"by-many-{name}",
+            f"4M × 3, 80,000 groups, {title}",
+            lmfit(MANY_GROUPS, *arguments, "--by", "firm", "--format", "csv", "-o", "groups.out"),
+            [Within(fit(MANY_GROUPS, *arguments, label="without --by"), 5)],
+        )
+        for name, title, arguments in [
+            ("aliased", "a dummy that is never 1 in a third of them", [f"{THREE} + I(x1 > 2)"]),
+            ("clustered", "clustered", [THREE, "--cluster", "day"]),
+        ]
+    ),
     Workload(
         "diagnose",
         "5M × 10",
