@@ -24,7 +24,7 @@ lazy from lmcli.linalg.indicators import CellLayout
 type Change = Callable[[Block, Rows], Block]
 # Below this many multiplications, dense columns cost less than setting up sparse ones.
 SPARSE_WORK = 2e8
-SPARSE_BESIDE_EFFECTS = 32
+SPARSE_BESIDE_EFFECTS = 24
 
 
 def _block(blocks: Blocks, change: Change | None, rows: Rows) -> Block:
