@@ -22,14 +22,6 @@ def quick_sum(values: Floats) -> float:
     return float(np.einsum("i->", values))
 
 
-def totals_by_code(codes: Integers, size: int, values: Floats | None = None) -> Floats:
-    """`np.bincount`, in runs of rows, so that its copy of the codes stays small."""
-    totals, step = np.zeros(size), max(CACHED_ROWS, 4 * size)
-    for rows in (slice(start, start + step) for start in range(0, len(codes), step)):
-        totals += np.bincount(codes[rows], None if values is None else values[rows], size)
-    return totals
-
-
 def scrambled(numbers: Integers) -> Integers:
     """64 pseudo-random bits for each number, the same in every process."""
     bits = (numbers.astype(np.uint64, copy=False) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)

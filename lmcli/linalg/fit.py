@@ -17,6 +17,8 @@ EPSILON = float(np.finfo(float).eps)
 # Row-wise products that cancel more than this are formed in extra precision.
 TOLERABLE_CANCELLATION = 1e5
 NEGLIGIBLE_SHARE = 1e-9
+# Below this share of a combination's largest term, another term is only rounding.
+ROUNDING_SHARE = 0.1 * NEGLIGIBLE_SHARE
 # A column is far from zero if it is this many times as long as it is when shifted.
 _FAR = 64
 _COLUMNS_AT_ONCE = 64
@@ -179,7 +181,7 @@ def without_rounding(combinations: Floats, lengths: Floats) -> Floats:
     if not combinations.size:
         return combinations
     shares = np.abs(combinations) * lengths[:, None]
-    return np.where(shares < 0.1 * NEGLIGIBLE_SHARE * shares.max(axis=0, initial=0.0), 0.0, combinations)
+    return np.where(shares < ROUNDING_SHARE * shares.max(axis=0, initial=0.0), 0.0, combinations)
 
 
 def orthogonal(rows: Floats, combinations: Floats) -> Mask:

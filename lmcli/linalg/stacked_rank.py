@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmcli.arrays import Floats, Integers
-from lmcli.linalg.fit import NEGLIGIBLE_SHARE
+from lmcli.linalg.fit import ROUNDING_SHARE
 from lmcli.linalg.stacked_fit import StackedFit
 
 # Groups near a threshold of `solve` are left to it. The margins are on a column's noise, and on a negligible share.
@@ -60,7 +60,7 @@ def _vanishing(fit: StackedFit, groups: Integers, column: int) -> tuple[Integers
     noise = np.vecdot(np.abs(combinations), fit.noise[groups, :-1])
     combinations[:, 0] -= np.vecdot(combinations, fit.shift[groups, :-1])
     shares = np.abs(combinations) * fit.lengths[groups, :-1]
-    limit = 0.1 * NEGLIGIBLE_SHARE * shares.max(axis=1, keepdims=True)
+    limit = ROUNDING_SHARE * shares.max(axis=1, keepdims=True)
     doubtful = ((shares > limit / _SHARE_MARGIN) & (shares < limit * _SHARE_MARGIN)).any(axis=1)
     clear = ~doubtful & (_NOISE_MARGIN * np.abs(triangles[:, column, column]) <= noise)
     return groups[clear], np.where(shares < limit, 0.0, combinations)[clear]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lmcli.arrays import Floats, Integers, Mask, totals_by_code
+from lmcli.arrays import CACHED_ROWS, Floats, Integers, Mask
 
 _FIRST_ROWS = 100_000
 _SAMPLED_ROWS_PER_LEVEL = 50
@@ -27,7 +27,12 @@ def level_count(codes: Integers) -> int:
 
 
 def level_totals(codes: Integers, values: Floats | None = None) -> Floats:
-    return totals_by_code(codes, level_count(codes), values)
+    """`np.bincount`, in runs of rows, so that its copy of the codes stays small."""
+    size = level_count(codes)
+    totals, step = np.zeros(size), max(CACHED_ROWS, 4 * size)
+    for rows in (slice(start, start + step) for start in range(0, len(codes), step)):
+        totals += np.bincount(codes[rows], None if values is None else values[rows], size)
+    return totals
 
 
 def one_value_each[A: np.ndarray](codes: Integers, values: A) -> A:
