@@ -16,7 +16,7 @@ from tests.benchmarks.commands import STORE, Command, Data, lmfit
 ROWS = 1_000_000
 FILES = 4
 MOST_TIMES = 5
-# Work on the rows explains no more than the first of these, and a run is stopped at the second.
+# No reason explains more than the first of these, and a run is stopped at the second.
 _MOST_TIMES_WITH_REASON = 15
 _GIVE_UP_TIMES = 40
 _LISTED = 10
@@ -65,8 +65,6 @@ class Finding(NamedTuple):
     plain: timing.Result
     result: timing.Result
     reason: str
-    # Whether the reason is the cube of the columns, which the plain fit's time says nothing about.
-    cubic: bool = False
 
     @property
     def times(self) -> float:
@@ -74,8 +72,6 @@ class Finding(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        if self.cubic and (not self.result.error or self.times >= _GIVE_UP_TIMES):
-            return "explained"
         if self.result.error:
             return "FAILED"
         if self.times <= MOST_TIMES:
@@ -137,7 +133,7 @@ def _findings(count: int, seed: int, scale: float, folder: Path) -> Iterator[Fin
         result = timing.first_run(command, folder, scale, _GIVE_UP_TIMES * plain[plain_fit].cpu_seconds)
         found = Finding(f"{data.make(scale).name}: {command.label}", plain[plain_fit], result, _reason(command))
         if found.times > MOST_TIMES and (cube := _solving_reason(command, timing.run(bare, folder, scale))):
-            found = found._replace(reason=cube, cubic=True)
+            found = found._replace(reason=cube)
         if found.verdict == "MISSED":
             # A busy spell slows even processor time, so both are measured again, side by side.
             found = found._replace(
@@ -156,7 +152,5 @@ def sweep(count: int, seed: int, scale: float) -> list[str]:
     for place, found in enumerate(findings):
         if place < _LISTED or found.verdict != "met":
             times = f"{found.result.cpu_seconds:.2f} s", f"{found.plain.cpu_seconds:.2f} s", f"{found.times:.1f}x"
-            why = found.reason if found.verdict == "explained" else found.result.error or found.reason
-            stopped = " (stopped)" * (found.times >= _GIVE_UP_TIMES)
-            markdown.row(f"`{found.run}`", *times, why + stopped, found.verdict)
+            markdown.row(f"`{found.run}`", *times, found.result.error or found.reason, found.verdict)
     return [finding.verdict for finding in findings]
