@@ -1,5 +1,6 @@
 """The kinds of array that the package passes around, and a few operations that numpy lacks."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+# A `map` that may use several threads.
+type ParallelMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 CACHED_ROWS = 1 << 16
 

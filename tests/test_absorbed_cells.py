@@ -67,8 +67,17 @@ def test_fit(both_ways, data, formula, options):
 @pytest.mark.parametrize("formula", MODELS)
 @pytest.mark.parametrize("panel", [{}, {"panel": "state"}], ids=str)
 def test_newey_west_by_pairs(both_ways, monkeypatch, formula, panel):
-    monkeypatch.setattr("lmcli.linalg.scores._SPARSE_COST", 0)
+    monkeypatch.setattr("lmcli.linalg.scores.SPARSE_COST", 0)
     coded, dense = both_ways(lmcli.fit, formula, se="hac", lags=3, time="row_number()", weights="w", **panel)
+    assert_close(numbers(coded), numbers(dense), rel=1e-6, abs=1e-9)
+
+
+@pytest.mark.parametrize("errors", [*ERRORS[1:], {"se": "hac", "lags": 2}, {"se": "dk", "lags": 2}], ids=str)
+@pytest.mark.parametrize("formula", MODELS)
+def test_sums_are_netted_before_they_are_lifted(both_ways, monkeypatch, formula, errors):
+    monkeypatch.setattr("lmcli.linalg.basis._stays_sparse", lambda *_: True)
+    monkeypatch.setattr("lmcli.linalg.scores.SPARSE_COST", 1 if "weights" in errors else 0)
+    coded, dense = both_ways(lmcli.fit, formula, **errors, **({"time": "row_number()"} if "lags" in errors else {}))
     assert_close(numbers(coded), numbers(dense), rel=1e-6, abs=1e-9)
 
 

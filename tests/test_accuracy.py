@@ -87,6 +87,31 @@ def test_random_ill_conditioned_designs_agree_with_rational_arithmetic(lmfit, sm
     assert_close(found_in(result), list(exact_fit(matrix, y, weights)), rel=1e-13)
 
 
+@pytest.mark.parametrize("spread", [0, 2, 12])
+def test_extra_precision_in_only_the_columns_that_cancel_keeps_14_digits(lmfit, spread):
+    random = np.random.default_rng(spread)
+    year, (x, z, flag) = random.integers(1995, 2026, 4500), random.integers([[99], [999], [2]], size=(3, 4500))
+    y = (2 * 10**9 + x + 9 * flag + z + (year - 2000) ** 3 + random.integers(50, size=4500)).tolist()
+    weights = (2.0 ** (spread * random.standard_t(5, 4500)).clip(-60, 60).round()).tolist()
+    path = write("d.csv", {"y": y, "x": x, "z": z, "flag": flag, "year": year, "w": weights})
+    result = lmfit.json(path, "y ~ x + year + I(year^2) + I(year^3) + flag + z", "--weights", "w")
+    matrix = np.column_stack([year**0, x, year, year**2, year**3, flag, z]).tolist()
+    assert_close(found_in(result), list(exact_fit(matrix, y, weights)), rel=1e-14)
+
+
+@pytest.mark.parametrize("terms", ["factor(region) + factor(store)", "poly(year, 2) + I(x + year)"])
+def test_powers_of_a_year_take_no_part_in_other_columns_aliasing(lmfit, either_path, terms):
+    random = np.random.default_rng(3)
+    store, year, (x, y) = random.integers(24, size=900), random.integers(2015, 2026, 900), random.normal(size=(2, 900))
+    path = write("d.csv", {"y": y, "x": x, "year": year, "store": store, "region": store // 8})
+    result = lmfit.json(path, f"y ~ x + year + I(year^2) + I(year^3) + {terms}", "--save", "m.json")
+    causes = [note["message"] for note in result["notes"] if note["code"] == "aliased"]
+    assert causes and not any("I(year^3)" in cause for cause in causes)
+    assert lmfit.json("score", "m.json", path)["score"]["rmse"] == pytest.approx(
+        (result["fit"]["ss_residual"] / 900) ** 0.5
+    )
+
+
 def test_a_large_factor_with_a_rare_baseline_needs_no_dense_pass(lmfit, monkeypatch):
     random = np.random.default_rng(4)
     codes = np.append(0, random.integers(1, 200, 120_000))

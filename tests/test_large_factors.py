@@ -11,7 +11,7 @@ from lmcli.linalg import compensated
 from lmcli.linalg.block import Block, CellCoding, SparseTerms
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.estimable import orthogonal_rows
-from lmcli.linalg.fit import orthogonal
+from lmcli.linalg.null_space import orthogonal
 from lmcli.linalg.row_lengths import RowLengths
 from tests.tables import assert_close, column, write
 from tests.test_accuracy import exact_fit, found_in
@@ -184,7 +184,7 @@ def test_errors_over_time(lmfit, as_if_large, monkeypatch, errors, sparse_cost):
     arguments = write("d.csv", data), "y ~ x + year * store + day", "--se", *errors.split()
     dense = lmfit.json(*arguments)
     as_if_large(refined=False)
-    monkeypatch.setattr("lmcli.linalg.scores._SPARSE_COST", sparse_cost)
+    monkeypatch.setattr("lmcli.linalg.scores.SPARSE_COST", sparse_cost)
     monkeypatch.setattr("lmcli.linalg.scores._PAIRS_AT_ONCE", 500)
     assert_close(table(lmfit.json(*arguments)), table(dense), rel=1e-8)
 

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
+
 from lmcli.commands.arguments import Arguments
 from lmcli.commands.extend import Piece, RowKeywords, row_output
 from lmcli.commands.keywords import Data, ModelKeywords
@@ -20,7 +22,7 @@ class AugmentKeywords(ModelKeywords, RowKeywords, total=False):
 
 
 def _influence(selector: Selector, blocks: Blocks, influences: Influences, frame: Frame) -> tuple[list[Piece], None]:
-    rows, _ = selector.rows(frame, influences.basis.precise)
+    rows, _ = selector.rows(frame, bool(np.any(influences.basis.precise)))
     return [(piece.positions, influences(blocks(piece), piece)) for piece in rows.slices(blocks.width)], None
 
 

@@ -16,7 +16,8 @@ from lmcli.linalg.block import Block
 from lmcli.linalg.distributions import chi_squared_p_value, f_p_value, t_p_value
 from lmcli.linalg.fit import Fit
 from lmcli.linalg.quantiles import Sketch
-from lmcli.linalg.triangle import householder, norms
+from lmcli.linalg.reflections import householder
+from lmcli.linalg.triangle import norms
 from lmcli.reports import DIAGNOSTIC_KEYS, Note, Record, record, records
 from lmcli.sample.rows import Rows
 lazy from lmcli.sample.time.order import TimeOrder

@@ -21,7 +21,8 @@ from lmcli.linalg.cell_fit import CellFit, Remainder, assemble
 from lmcli.linalg.fit import Fit
 from lmcli.linalg.fixed_effects.equations import NormalEquations
 from lmcli.linalg.indicators import CellLayout, Indicators
-from lmcli.linalg.triangle import Triangle, invert
+from lmcli.linalg.reflections import invert
+from lmcli.linalg.triangle import Triangle
 from lmcli.sample.rows import Rows
 from lmcli.sample.sample import Sample
 

@@ -20,7 +20,7 @@ from lmcli.estimators.predictor import Predictor, unseen_level
 from lmcli.formula.keys import key_values, named_key
 from lmcli.formula.tree import Node
 from lmcli.linalg.compensated import Pair, arithmetic
-from lmcli.linalg.fit import NEGLIGIBLE_SHARE
+from lmcli.linalg.null_space import NEGLIGIBLE_SHARE
 from lmcli.linalg.triangle import norms
 from lmcli.readers.frame import JOINER, Column, Frame, Labels, codes_of
 from lmcli.sample.rows import Counts, Rows

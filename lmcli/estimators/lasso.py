@@ -60,7 +60,9 @@ def lasso_fit(prepared: Prepared, formula: Formula, penalty: float | None) -> La
         path = lasso.at(np.union1d(path.lambdas, [penalty])[::-1])
     if folds and by_fold:
         validation.too_few_folds(by_fold, sample)
-        errors = lasso_errors(by_fold.triangles, formula.intercept, path.lambdas, folds.forward)
+        errors = lasso_errors(
+            by_fold.triangles, formula.intercept, path.lambdas, folds.forward, sample.runner.workers.map
+        )
         notes += (*folds.notes, *validation.not_estimable(errors.validations[0], by_fold.names, blocks.encoder.design))
     place = errors.best if errors and penalty is None else path.lambdas.tolist().index(penalty)
     return LassoFit(prepared, largest, lasso, path, errors, place, notes)

@@ -21,7 +21,8 @@ from lmcli.formula.tree import Node
 from lmcli.formula.values import Factor, Numeric
 from lmcli.linalg.compensated import Pair, arithmetic, concatenate, negative
 from lmcli.linalg.covariance import Covariance
-from lmcli.linalg.fit import Fit, without_rounding
+from lmcli.linalg.fit import Fit
+from lmcli.linalg.null_space import without_rounding
 from lmcli.linalg.triangle import norms
 from lmcli.readers.cells.formats import Remembered
 from lmcli.readers.frame import Frame, Kind

@@ -16,9 +16,10 @@ from lmcli.estimators.estimate import Blocks, Estimate
 from lmcli.formula.design import Design, Term, design
 from lmcli.formula.encode import Encoder
 from lmcli.formula.terms import Formula
+from lmcli.linalg.reflections import householder
 from lmcli.linalg.selection.candidates import Candidates, Criterion
 from lmcli.linalg.selection.terms import CONSTANT, TermStructure, Variables
-from lmcli.linalg.triangle import Triangle, householder
+from lmcli.linalg.triangle import Triangle
 from lmcli.sample.prepare import Prepared
 lazy from lmcli.estimators import validation
 

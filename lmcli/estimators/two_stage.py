@@ -15,10 +15,10 @@ from lmcli.errors import Unfittable, counted, listed
 from lmcli.estimators import least_squares
 from lmcli.estimators.estimate import Estimate, Stages
 from lmcli.formula.design import Design, instrument_design
-from lmcli.linalg import compensated
-from lmcli.linalg.compensated import Pair
+from lmcli.linalg.block import Block
 from lmcli.linalg.fit import Fit, solve
-from lmcli.linalg.triangle import Triangle, householder, norms
+from lmcli.linalg.reflections import householder
+from lmcli.linalg.triangle import Triangle, norms
 from lmcli.sample.prepare import Prepared
 
 
@@ -39,13 +39,13 @@ class _Restated(Estimate):
 
     @cached_property
     def block_fit(self) -> Fit:
-        in_basis = compensated.matmul(Pair(self.coordinates), self.fit.transform)
-        transform = compensated.matmul(self.joint.transform, in_basis)
+        own = self.fit.transform
+        transform = self.joint.transform_times(Block(self.coordinates, False).times(own, self.fit.cancelling(own)))
         if self.places is not None:
             # Residuals are those of the observed columns, not of their projections.
-            for part, own in zip(transform, self.fit.transform, strict=True):
+            for part, observed in zip(transform, own, strict=True):
                 np.asarray(part)[:, -1] = 0.0
-                np.asarray(part)[self.places, -1] = np.asarray(own)[:, -1]
+                np.asarray(part)[self.places, -1] = np.asarray(observed)[:, -1]
         return replace(self.fit, transform=transform, lengths=self.joint.lengths)
 
     @property

@@ -126,7 +126,7 @@ def validated(
     """`design` is that of the folds' triangles. `columns_for` chooses among its columns, from the training rows."""
     if note := too_few_folds(found, model.sample):
         return replace(model, notes=(*model.notes, note))
-    result = cross_validate(found.triangles, folds.forward, columns_for)
+    result = cross_validate(found.triangles, folds.forward, columns_for, model.sample.runner.workers.map)
     notes = (*model.notes, *folds.notes, *not_estimable(result, found.names, design))
     return replace(model, validation=result, notes=notes)
 

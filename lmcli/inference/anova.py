@@ -17,7 +17,8 @@ from lmcli.inference.grid import Grid
 from lmcli.inference.nesting import ancestors_of, group_numbers
 from lmcli.linalg.covariance import Covariance
 from lmcli.linalg.distributions import f_p_value
-from lmcli.linalg.fit import Fit, orthogonal
+from lmcli.linalg.fit import Fit
+from lmcli.linalg.null_space import orthogonal
 from lmcli.reports import Note, Record, record
 
 # Averages of contrasts are of order 1, so anything this small is a rounded zero.

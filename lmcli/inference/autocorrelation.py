@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -41,11 +42,11 @@ def _timed_scores(order: TimeOrder, sigma: float, projected: Projected, rows: Ro
     return timed(order, rows, Scores.of(projected, sigma))
 
 
-def _own_pairs(lags: int, lift: Floats | None, window: Window[Scores]) -> Floats:
+def _own_pairs(lags: int, netting: Any, window: Window[Scores]) -> Floats:
     """Of the pairs whose later row in the file is among the window's own."""
 
     def pairs(pieces: list[Timed[Scores]]) -> Floats:
-        return bartlett(time_keys(pieces, lags), [piece.content for piece in pieces], lags, lift)
+        return bartlett(time_keys(pieces, lags), [piece.content for piece in pieces], lags, netting)
 
     return pairs(window.before + window.own) - (pairs(window.before) if window.before else 0.0)
 
@@ -65,11 +66,9 @@ def newey_west(model: Estimate, classical: Covariance, errors: StandardErrors) -
     _refuse_too_many(lags, fit.rows, "row")
     if model.blocks.effects and model.layout and not pairs_are_quicker(lags + 1, model.layout.entries, fit.width):
         model = model.dense()
-    # The products of absorbed levels would be far more than those of the coefficients, so each window's are lifted.
-    lift = model.basis.lift if model.blocks.effects else None
+    pairs = partial(_own_pairs, lags, model.basis.netting)
     scores = in_sequence(order, model.scores(partial(_timed_scores, order, fit.sigma)))
-    meat = sum(sample.runner.workers.map(partial(_own_pairs, lags, lift), windows(scores, lags)), np.zeros(()))
-    meat = model.basis.lifted(meat) if lift is None else meat
+    meat = model.basis.lifted(sum(sample.runner.workers.map(pairs, windows(scores, lags)), np.zeros(())))
     return replace(classical, meat=fit.rows / fit.df_residual * meat, lags=lags), notes
 
 
@@ -79,18 +78,16 @@ def _by_period(pieces: Sequence[tuple[Integers, Scores]]) -> tuple[Integers, Sco
     return index.names.to_numpy(), Scores.summed([scores for _, scores in pieces], index.codes, index.size)
 
 
-def _period_scores(sigma: float, lift: Floats | None, projected: Projected, rows: Rows) -> tuple[Integers, Scores]:
+def _period_scores(sigma: float, netting: Any, projected: Projected, rows: Rows) -> tuple[Integers, Scores]:
     periods, sums = _by_period([(rows.periods.astype(np.int64), Scores.of(projected, sigma))])
-    return periods, sums if lift is None else sums.lifted(lift)
+    return periods, sums.netted(netting)
 
 
 def driscoll_kraay(model: Estimate, classical: Covariance, errors: StandardErrors) -> tuple[Covariance, list[Note]]:
     fit = model.fit
     pieces: list[tuple[Integers, Scores]] = []
     waiting = 0
-    # Absorbed levels may be as many as the rows, so they are not carried from piece to piece.
-    lift = model.basis.lift if model.blocks.effects else None
-    for piece in model.scores(partial(_period_scores, fit.sigma, lift)):
+    for piece in model.scores(partial(_period_scores, fit.sigma, model.basis.netting)):
         pieces.append(piece)
         if (waiting := waiting + len(piece[0])) > len(pieces[0][0]):
             pieces, waiting = [_by_period(pieces)], 0
@@ -102,7 +99,6 @@ def driscoll_kraay(model: Estimate, classical: Covariance, errors: StandardError
     found = replace(classical, df=count - 1, lags=lags)
     if not fit.sigma > 0:
         return found, []
-    meat = fit.rows / fit.df_residual * bartlett(periods, [sums], lags)
-    meat = model.basis.lifted(meat) if lift is None else meat
+    meat = fit.rows / fit.df_residual * model.basis.lifted(bartlett(periods, [sums], lags))
     message = f"With only {count} periods, Driscoll-Kraay errors tend to be too small. Compare them with --cluster."
     return replace(found, meat=meat), [Note("few_periods", message)] * (count < FEW_PERIODS)

@@ -30,8 +30,6 @@ lazy from lmcli.linalg.fixed_effects.projection import FactorRows, Summands
 FEW_CLUSTERS = 30
 # What the hash table that matches clusters takes for each.
 _BYTES_TO_MATCH = 100
-# The numbers that are held at once of clusters' sums in the orthonormal basis.
-_LIFTED = 1 << 20
 # Clusters are scattered if a block's first rows have nearly one each.
 _FIRST_ROWS, _SCATTERED = 1000, 0.98
 
@@ -51,15 +49,6 @@ class _Clustered:
 
     def take(self, rows: Integers | slice, keys: Labels) -> _Clustered:
         return _Clustered(keys, self.scores[rows])
-
-    def gram(self, basis: Basis) -> Floats:
-        """In the orthonormal basis."""
-        if basis.lift is None or not (basis.layout and basis.layout.absorbed):
-            return basis.lifted(self.scores.products(self.scores))
-        # A cluster may hold thousands of absorbed levels, whose products would be far more than those of Q.
-        step = _LIFTED // basis.lift.shape[1]
-        runs = (self.scores[start : start + step].lifted(basis.lift) for start in range(0, len(self.keys.names), step))
-        return np.asarray(sum(run.products(run) for run in runs))
 
 
 def _summed(pieces: Sequence[_Clustered]) -> _Clustered:
@@ -100,8 +89,8 @@ class _Totals:
         spilled = ([piece.fetch() for piece in part] for part in partition.partitions(self._splits, _summed, SERIAL))
         meat, count = np.zeros(()), 0
         for total in map(_summed, spilled if self._splits else [self._pieces]):
-            meat, count = meat + total.gram(basis), count + len(total.keys.names)
-        return meat, count
+            meat, count = meat + total.scores.gram(basis.netting), count + len(total.keys.names)
+        return basis.lifted(meat), count
 
 
 class _CodedTotals:

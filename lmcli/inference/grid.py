@@ -23,7 +23,7 @@ from lmcli.formula.tree import Node
 from lmcli.formula.values import Numeric
 from lmcli.inference.nesting import Nest, nests_of
 from lmcli.linalg.covariance import Covariance
-from lmcli.linalg.fit import orthogonal
+from lmcli.linalg.null_space import orthogonal
 from lmcli.readers.frame import Column, Frame
 from lmcli.readers.header import Header
 

@@ -9,7 +9,7 @@ from lmcli.arrays import Floats
 from lmcli.engine.summaries import total
 from lmcli.errors import LmfitError, counted
 from lmcli.estimators.estimate import Blocks, Estimate
-from lmcli.linalg.basis import Basis, Projected
+from lmcli.linalg.basis import Basis, Projected, netted
 from lmcli.linalg.covariance import Covariance
 from lmcli.options import StandardErrors
 from lmcli.reports import Note
@@ -50,11 +50,16 @@ def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -
         return classical, []
     basis = model.basis
     sums = total(model.scores(partial(_Meat.of, model.blocks, basis, fit.sigma, LEVERAGE_POWERS[kind])))
-    robust = replace(classical, meat=basis.lifted(sums.meat) * (fit.rows / fit.df_residual if kind == "hc1" else 1))
+    robust = replace(
+        classical,
+        meat=basis.lifted(netted(sums.meat, basis.netting)) * (fit.rows / fit.df_residual if kind == "hc1" else 1),
+    )
     if not sums.undefined_rows:
         return robust, []
     message = (
         f"Leverage is 1 in {counted(sums.undefined_rows, 'row')}, where {kind.upper()} is undefined. "
         "Errors that depend on such a row are left empty."
     )
-    return replace(robust, undefined=basis.lifted(sums.undefined)), [Note("leverage_one", message)]
+    return replace(robust, undefined=basis.lifted(netted(sums.undefined, basis.netting))), [
+        Note("leverage_one", message)
+    ]

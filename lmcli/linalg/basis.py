@@ -4,20 +4,24 @@ With large factors, Q would have a number for each level in each row. It is held
 sparse indicators beside a few orthonormal dense columns. Sums over rows are taken of U, and lifted once at the end.
 """
 
+import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 lazy from scipy import sparse
 
-from lmcli.arrays import Floats
+from lmcli.arrays import Floats, Mask
 from lmcli.linalg import compensated
 from lmcli.linalg.block import Block, CellCoding
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.fit import Fit
 from lmcli.linalg.indicators import CellLayout, Indicators
 from lmcli.linalg.row_lengths import CellForm, Split
+
+# A product of two sparse entries costs as much as this many in a dense Gram matrix.
+SPARSE_COST = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,25 +58,49 @@ class Projected:
         return sparse.block_array([[self.indicators.gram(factor**2), cross], [cross.T, gram]], format="csr")
 
 
+def _stays_sparse(step: Any, rank: int) -> bool:
+    """Whether sums are quicker to take through the step that takes out absorbed effects than straight to Q."""
+    return bool(step.shape[1] <= 2 * rank and SPARSE_COST / 2 * (step.nnz / step.shape[0]) ** 2 < rank**2)
+
+
+def netted(products: Any, netting: Any) -> Any:
+    """Sparse inner products of the columns of U, as those of U times a `Basis.netting`."""
+    if netting is None:
+        return products
+    used = np.flatnonzero(np.diff(products.indptr))
+    own, right = netting[used].T, products[used] @ netting
+    return (own.tocsr() @ right).toarray() if sparse.issparse(netting) else own @ right
+
+
 @dataclass(frozen=True, eq=False)
 class Basis:
     # [X y] times this is the dense part of U, then the residual.
     transform: Pair
-    precise: bool
-    # With large factors, Q is U times the matrix `lift`. Without, Q is U.
+    # Whether that needs extra precision, or which columns of [X y] do.
+    precise: bool | Mask
+    # With large factors, Q is U times `netting` and then `lift`. Where there is none, that step changes nothing.
     layout: CellLayout | None = None
     lift: Floats | None = None
+    # Absorbed levels are far more than the coefficients, so this takes them out of any sum before it is kept.
+    netting: Any = None
 
     @classmethod
     def of(cls, fit: Fit, layout: CellLayout | None, precise: bool = False) -> Basis:
         """`precise` asks for extra precision even if few digits cancel."""
         precise = precise or fit.cancels
         if layout is None:
-            return cls(fit.transform, precise)
+            return cls(fit.transform, precise and fit.cancelling(fit.transform))
         inverse, residual = (fit.transform.at((slice(None), columns)) for columns in (slice(-1), slice(-1, None)))
-        split = Split.of(inverse, layout.dense_columns, layout.steps, precise)
+        *steps, last = layout.steps
+        apart = bool(layout.absorbing) and _stays_sparse(last, fit.rank)
+        split = Split.of(inverse, layout.dense_columns, steps if apart else layout.steps, precise)
         lift = np.concatenate([split.by_cell.high, split.directions])
-        return cls(compensated.concatenate([split.transform, residual], axis=1), precise, layout, lift)
+        transform = compensated.concatenate([split.transform, residual], axis=1)
+        columns = precise and fit.cancelling(transform, [coding.columns for coding in layout.codings])
+        if apart:
+            netting = sparse.block_diag([last, sparse.eye_array(len(split.directions))], format="csr")
+            return cls(transform, columns, layout, lift, netting)
+        return cls(transform, columns, layout, *((None, lift) if layout.absorbing else (lift, None)))
 
     def project(self, block: Block) -> Projected:
         product = block.times(self.transform, self.precise)
@@ -82,12 +110,13 @@ class Basis:
 
     @cached_property
     def _form(self) -> CellForm:
-        assert self.layout and self.lift is not None
+        assert self.layout
+        whole = reduce(operator.matmul, [step for step in (self.netting, self.lift) if step is not None])
         absorbed = (
             CellCoding(levels, sparse.coo_array((slots * levels, 0)), np.zeros(0, int))
             for slots, levels in self.layout.absorbed
         )
-        return CellForm.of(Pair(self.lift), (*self.layout.codings, *absorbed), precise=False)
+        return CellForm.of(Pair(whole), (*self.layout.codings, *absorbed), precise=False)
 
     def leverage(self, rows: Projected, absorbed: Floats | float = 0.0) -> Floats:
         """`absorbed` is the rows' leverage on any absorbed effects."""
@@ -101,6 +130,6 @@ class Basis:
         return leverage
 
     def lifted(self, gram: Any) -> Floats:
-        """A Gram matrix of U, which may be sparse, as one of Q."""
+        """A Gram matrix of U after any `netting`, which may be sparse, as one of Q."""
         lifted: Floats = gram if self.lift is None else self.lift.T @ (gram @ self.lift)
         return lifted

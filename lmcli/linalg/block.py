@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Floats, Integers, Mask
 from lmcli.linalg import compensated
 from lmcli.linalg.compensated import Pair
+from lmcli.linalg.row_product import CellFactor, Factors, SlicedFactors
 
 # Work that makes many temporaries goes in slices that stay in the processor's cache.
 _SLICE_CELLS = 1 << 15
@@ -100,27 +101,42 @@ class Block:
         step = max(_SLICE_ROWS, _SLICE_CELLS // self.values.shape[1])
         return (slice(start, start + step) for start in range(0, max(1, self.rows), step))
 
-    def _products(self, matrix: Pair, precise: bool) -> Iterator[Pair]:
-        arithmetic = compensated.arithmetic(precise)
-        dense = matrix.at(self.dense_columns) if self.cells else matrix
-        by_cell = [arithmetic.sparse_matmul(t.coding.matrix, matrix.at(t.coding.columns)) for t in self.cells]
-        for piece in map(self.take, self.slices()) if precise else [self]:
-            product = arithmetic.matmul(piece.pair, dense)
-            for terms, effects in zip(piece.cells, by_cell, strict=True):
-                for slope, span in zip((None, *terms.slopes), terms.coding.spans, strict=True):
-                    effect = looked_up(effects.at(span), terms.codes)
-                    effect = effect if slope is None else arithmetic.multiply(effect, slope.at((slice(None), None)))
-                    product = arithmetic.add(product, effect)
-            yield product
+    def _factors(self, matrix: Pair, chosen: Mask, precise: bool) -> Factors:
+        """Of the product of the chosen columns with their rows of the matrix. A coding's columns go together."""
+        dense, cells = self.dense_columns, []
+        for terms in (terms for terms in self.cells if chosen[terms.coding.columns].any()):
+            coding = terms.coding
+            table = compensated.arithmetic(precise).sparse_matmul(coding.matrix, matrix.at(coding.columns))
+            pairs = zip((None, *terms.slopes), coding.spans, strict=True)
+            cells += [CellFactor(terms.codes, slope, table.at(span)) for slope, span in pairs]
+        if chosen[dense].all():
+            return Factors(self.pair, matrix.at(dense), cells)
+        if precise:
+            return Factors(self.pair.each(lambda part: part.T[chosen[dense]].T), matrix.at(dense[chosen[dense]]), cells)
+        # Multiplying by zeros is quicker than copying the other columns.
+        return Factors(self.pair, Pair(matrix.high[dense] * chosen[dense, None]), cells)
 
     def precise_times(self, matrix: Pair) -> Pair:
         """[X y] times a matrix, in double-double."""
-        return compensated.concatenate(list(self._products(matrix, precise=True)))
+        high, low = np.empty((2, matrix.high.shape[1], self.rows)).mT
+        product = SlicedFactors.of(self._factors(matrix, np.ones(self.width, dtype=bool), precise=True))
+        for rows in self.slices():
+            high[rows], low[rows] = compensated.total(product.parts(rows))
+        return Pair(high, low)
 
-    def times(self, matrix: Pair, precise: bool = False) -> Floats:
-        """[X y] times a matrix; `precise` is for products in which most digits cancel."""
-        pieces = [product.high for product in self._products(matrix, precise)]
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    def times(self, matrix: Pair, precise: bool | Mask = False) -> Floats:
+        """[X y] times a matrix. `precise` is for products in which most digits cancel. It may pick out columns."""
+        exact = np.full(self.width, precise)
+        product = self._factors(matrix, ~exact, precise=False).product()
+        if exact.any():
+            sliced = SlicedFactors.of(self._factors(matrix, exact, precise=True))
+            for rows in self.slices():
+                first, second, rest = sliced.parts(rows)
+                # What cancels does so in the exact parts, so only their sum is rounded.
+                first += second
+                first += rest
+                product[rows] += first
+        return product
 
     def inner_products(self, column: Pair) -> Pair:
         """Of each column of [X y] with another, in double-double."""
@@ -139,11 +155,6 @@ class Block:
         values = np.empty((self.rows, self.values.shape[1] - 1 + len(columns)), order="F")
         np.concatenate([self.values[:, :-1].T, columns], out=values.T)
         return replace(self, values=values, low=None)
-
-
-def looked_up(table: Pair, codes: Integers) -> Pair:
-    """A row of the table for each code, with contiguous columns."""
-    return table.each(lambda part: part.T.take(codes, axis=-1).T)
 
 
 def _cell_sums(terms: SparseTerms, column: Pair) -> Pair:

@@ -15,7 +15,8 @@ lazy from scipy import linalg, sparse
 from lmcli.arrays import Floats, Integers, scrambled
 from lmcli.linalg.block import Block
 from lmcli.linalg.indicators import CellLayout
-from lmcli.linalg.triangle import Triangle, householder, log_weights, norms, r_factor
+from lmcli.linalg.reflections import householder
+from lmcli.linalg.triangle import Triangle, log_weights, norms, r_factor
 
 # Squared pivots of the unit-diagonal S'S: rounding below the first, trustworthy above the second.
 _NULL_PIVOT = 1e-11

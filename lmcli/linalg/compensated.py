@@ -1,6 +1,8 @@
 """Double-double arithmetic in float64 alone: a number is the unevaluated sum of two doubles."""
 
+import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +38,8 @@ def two_sum(a: Floats, b: Floats | float) -> Pair:
 
 
 def _halves(a: Floats) -> tuple[Floats, Floats]:
-    scaled = a * (2.0**27 + 1)
-    high = scaled - (scaled - a)
+    larger = a * (2.0**27 + 1)
+    high = larger - (larger - a)
     return high, a - high
 
 
@@ -94,67 +96,85 @@ def _above(magnitudes: Floats) -> Floats:
     return bounds
 
 
-def _bounds(matrix: Floats) -> Floats:
+def bounds(matrix: Floats) -> Floats:
     """A power of two above each column's largest magnitude."""
-    return _above(np.abs(matrix).max(axis=0, initial=0.0))
+    return _above(np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0)))
 
 
-def _slices(a: Pair, scale: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
-    """`a * scale`, which must be below 1, as two slices of so many bits and the rest."""
-    rest = a.high * scale
-    cuts = []
-    for level in (1, 2):
+def scaled(a: Pair, powers_of_two: Floats) -> Pair:
+    return a.each(lambda part: part * powers_of_two)
+
+
+def slice_bits(terms: int) -> int:
+    """Slices this short have exact products, and so many of those have an exact sum."""
+    return (52 - terms.bit_length()) // 2
+
+
+def slices(a: Pair, scale: Floats, bits: int) -> Floats:
+    """`a * scale`, which must be below 1, as a stack of two slices of so many bits and the rest."""
+    first, second, rest = stack = np.empty((3, *a.high.shape))
+    np.multiply(a.high, scale, out=rest)
+    for level, cut in enumerate((first, second), 1):
         grid = 1.5 * 2.0 ** (52 - level * bits)
-        cut = rest + grid
+        np.add(rest, grid, out=cut)
         cut -= grid
         rest -= cut
-        cuts.append(cut)
     if np.ndim(a.low) or a.low:
         rest += a.low * scale
-    return cuts[0], cuts[1], rest
+    return stack
 
 
-def _product_of_slices(a: Sequence[Any], b: Sequence[Any]) -> Pair:
-    (a1, a2, a3), (b1, b2, b3) = a, b
-    high, low = two_sum(a1 @ b1, a1 @ b2 + a2 @ b1)
-    return two_sum(high, low + (a1 @ b3 + a2 @ (b2 + b3) + a3 @ (b1 + b2 + b3)))
+def partners(b: Floats) -> list[list[Floats]]:
+    """A product of two sets of slices has three parts, of which the first two are exact.
+
+    For each part, this lists what the other factor's first, second and third slice are multiplied by.
+    """
+    first, second, rest = b
+    return [[first], [second, first], [rest, second + rest, first + second + rest]]
+
+
+def total(parts: Sequence[Floats] | Floats) -> Pair:
+    """Of the three parts of a product."""
+    high, low = two_sum(parts[0], parts[1])
+    return two_sum(high, low + parts[2])
+
+
+def _product_of_slices(a: Sequence[Any] | Floats, b: Floats) -> Pair:
+    return total([reduce(np.add, map(operator.matmul, a, own, strict=False)) for own in partners(b)])
 
 
 def matmul(a: Pair, b: Pair) -> Pair:
-    """The product to about 28 digits of each column's largest terms, at the speed of six BLAS calls.
-
-    Each factor is cut into slices so short that their products, and the sums of those, are exact.
-    """
-    inner = _bounds(a.high)
-    outer = _bounds(b.high * inner[:, None])
-    bits = (52 - len(inner).bit_length()) // 2
-    left, right = _slices(a, 1 / inner, bits), _slices(b, inner[:, None] / outer, bits)
+    """The product to about 28 digits of each column's largest terms, at the speed of six BLAS calls."""
+    inner = bounds(a.high)
+    b = scaled(b, inner[:, None])
+    outer, bits = bounds(b.high), slice_bits(len(inner))
     # Transposed, so that each column of a tall result is contiguous.
-    high, low = _product_of_slices([part.T for part in right], [part.T for part in left])
+    left, right = slices(a.transposed, 1 / inner[:, None], bits), slices(b.transposed, 1 / outer[:, None], bits)
+    high, low = _product_of_slices(right, left)
     return Pair(high * outer[:, None], low * outer[:, None]).transposed
 
 
 def sparse_matmul(a: Any, b: Pair) -> Pair:
     """The same for a scipy.sparse array on the left, to 28 digits of each row's largest terms."""
-    a, columns = a.tocsr(), _bounds(b.high)
+    a, columns = a.tocsr(), bounds(b.high)
     largest = np.abs(b.high / columns).max(axis=1, initial=0.0)
     inner, counts = _above(largest), np.diff(a.indptr)
     # An entry that meets only zeros must not set its row's scale.
     entries, rows = a.data * (inner * (largest > 0))[a.indices], np.repeat(np.arange(len(counts)), counts)
     by_row = np.zeros(len(counts))
     np.maximum.at(by_row, rows, np.abs(entries))
-    outer, bits = _above(by_row), (52 - int(counts.max(initial=0)).bit_length()) // 2
-    left = [type(a)((part, a.indices, a.indptr), a.shape) for part in _slices(Pair(entries), 1 / outer[rows], bits)]
-    high, low = _product_of_slices(left, _slices(b, 1 / inner[:, None] / columns, bits))
+    outer, bits = _above(by_row), slice_bits(int(counts.max(initial=0)))
+    left = [type(a)((part, a.indices, a.indptr), a.shape) for part in slices(Pair(entries), 1 / outer[rows], bits)]
+    high, low = _product_of_slices(left, slices(b, 1 / inner[:, None] / columns, bits))
     scale = outer[:, None] * columns
     return Pair(high * scale, low * scale)
 
 
 def sums_by_code(codes: Integers, values: Pair, size: int) -> Pair:
     """`np.bincount`, to about 27 digits of the largest value."""
-    scale = _bounds(values.high)
-    slices = _slices(values, 1 / scale, 51 - len(codes).bit_length())
-    first, second, rest = (np.bincount(codes, part, size) * scale for part in slices)
+    scale = bounds(values.high)
+    cuts = slices(values, 1 / scale, 51 - len(codes).bit_length())
+    first, second, rest = (np.bincount(codes, part, size) * scale for part in cuts)
     return add(two_sum(first, second), Pair(rest))
 
 

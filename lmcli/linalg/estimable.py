@@ -5,7 +5,7 @@ lazy from scipy import sparse
 
 from lmcli.arrays import Floats, Mask
 from lmcli.linalg.block import Block
-from lmcli.linalg.fit import NEGLIGIBLE_SHARE, orthogonal
+from lmcli.linalg.null_space import NEGLIGIBLE_SHARE, orthogonal
 
 
 def orthogonal_rows(block: Block, combinations: Floats) -> Mask:

@@ -1,5 +1,6 @@
 """From a triangle to coefficients."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,18 +11,17 @@ from lmcli.arrays import Floats, Integers, Mask
 from lmcli.errors import LmfitError
 from lmcli.linalg import compensated
 from lmcli.linalg.compensated import Pair
+from lmcli.linalg.null_space import null_space
 from lmcli.linalg.rank import echelon, rounding_noise
 from lmcli.linalg.triangle import Triangle, norms
 
 EPSILON = float(np.finfo(float).eps)
 # Row-wise products that cancel more than this are formed in extra precision.
 TOLERABLE_CANCELLATION = 1e5
-NEGLIGIBLE_SHARE = 1e-9
-# Below this share of a combination's largest term, another term is only rounding.
-ROUNDING_SHARE = 0.1 * NEGLIGIBLE_SHARE
+_LONGEST_PLAIN_TERM = 16.0
 # A column is far from zero if it is this many times as long as it is when shifted.
 _FAR = 64
-_COLUMNS_AT_ONCE = 64
+_COLUMNS_AT_ONCE, _ROWS_AT_ONCE = 64, 256
 _OUT_OF_RANGE = "The fit needs numbers beyond 1e308. Rescale the largest or smallest columns, as in I(x / 1e100)."
 
 
@@ -106,6 +106,30 @@ class Fit:
         sizes = np.append(np.ones(self.rank), self.residual_norm)
         return bool((terms > TOLERABLE_CANCELLATION * sizes).any())
 
+    def cancelling(self, transform: Pair, together: Sequence[Integers] = ()) -> Mask:
+        """The columns of [X y] that need extra precision in a product that gives unit columns and then the residual.
+
+        The others' terms are not much longer than the result, so their rounding is lost in its own.
+        """
+        sizes = np.append(np.ones(transform.high.shape[1] - 1), self.residual_norm)
+        terms = self.lengths * (np.abs(transform.high) / sizes).max(axis=1)
+        for columns in together:
+            terms[columns] = norms(terms[columns])
+        # Rounding errors average out only over many rows.
+        plain: Mask = terms <= min(_LONGEST_PLAIN_TERM, self.rows**0.5 / 16)
+        return ~plain
+
+    def transform_times(self, matrix: Floats) -> Pair:
+        """With extra precision in the rows that need it. Each run of those leaves out the zeros that it starts with."""
+        high, low = self.transform.high @ matrix, np.zeros((self.width + 1, matrix.shape[1]))
+        precise = np.flatnonzero(self.cancelling(self.transform))
+        for rows in (precise[start : start + _ROWS_AT_ONCE] for start in range(0, len(precise), _ROWS_AT_ONCE)):
+            inner = slice(int(self.transform.high[rows].any(axis=0).argmax()), None)
+            columns = slice(int(matrix[inner].any(axis=0).argmax()), None)
+            product = compensated.matmul(self.transform.at((rows, inner)), Pair(matrix[inner, columns]))
+            high[rows, columns], low[rows, columns] = product
+        return Pair(high, low)
+
     def functions(self, rows: Floats) -> tuple[Floats, Floats]:
         """Linear functions of the coefficients: their estimates, and their loadings on the effects."""
         padded = np.column_stack([rows, np.zeros(len(rows))])
@@ -149,6 +173,8 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
     combinations[kept, :rank] = inverse
     combinations[kept, rank:] = -inverse @ r[:rank, dependent]
     combinations[dependent, np.arange(rank, size)] = 1.0
+    # Multiplying by an ill-conditioned inverse leaves an aliased column's combination short of vanishing.
+    combinations[kept, rank:-1] -= inverse @ (r[:rank] @ combinations[:, rank:-1])
     error = _expected_error(inverse, combinations[:, -1], kept, residual_norm, triangle)
     combinations[:, rank:] *= scale[dependent]
     del inverse
@@ -167,28 +193,13 @@ def solve(triangle: Triangle, intercept: bool, absorbed_df: int = 0) -> Fit:
         transform=Pair(high[:, solved], low[:, solved]),
         effects=r[:rank, -1].copy(),
         residual_norm=residual_norm * float(scale[-1]),
-        null_space=without_rounding(high[:-1, rank:-1], lengths[:-1]),
+        null_space=null_space(high[:-1, rank:-1], high[:-1, :rank], lengths[:-1], noise[:-1]),
         lengths=lengths,
         noise=noise,
         log_weights=triangle.log_weights,
         error=error,
         absorbed_df=absorbed_df,
     )
-
-
-def without_rounding(combinations: Floats, lengths: Floats) -> Floats:
-    """Combinations of columns, with zeros for the columns whose share in them is only rounding."""
-    if not combinations.size:
-        return combinations
-    shares = np.abs(combinations) * lengths[:, None]
-    return np.where(shares < ROUNDING_SHARE * shares.max(axis=0, initial=0.0), 0.0, combinations)
-
-
-def orthogonal(rows: Floats, combinations: Floats) -> Mask:
-    """Whether each row is orthogonal to all the combinations. Against the null space, that is being estimable."""
-    loads = np.abs(rows @ combinations)
-    result: Mask = (loads <= NEGLIGIBLE_SHARE * (np.abs(rows) @ np.abs(combinations))).all(axis=1)
-    return result
 
 
 def _unshifted(combinations: Floats, shift: Floats, far: bool) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmcli.arrays import Floats, Integers
-from lmcli.linalg.triangle import invert
+from lmcli.linalg.reflections import PANEL, invert, reflect
 
 # Half a unit in the last of 15 written digits.
 WRITTEN_ROUNDING = 5e-15
@@ -41,28 +41,40 @@ def echelon(r: Floats, noise: Floats) -> Echelon:
     inverse[:start, :start] = invert(r[:start, :start])
     start = _first(~(noise[:start] @ np.abs(inverse[:start, :start]) < 1))
     kept = list(range(start))
-    for column in range(start, width):
+    for first in range(start, width, PANEL):
+        _reduce_panel(r, noise, inverse, kept, range(first, min(first + PANEL, width)))
+    return Echelon(np.array(kept, dtype=np.intp), r, inverse[: len(kept), : len(kept)])
+
+
+def _reduce_panel(r: Floats, noise: Floats, inverse: Floats, kept: list[int], panel: range) -> None:
+    """Adds to `kept` and `inverse`. The earlier and the later columns meet the whole panel in matrix products."""
+    before, kept_noise = len(kept), np.append(noise[kept], np.zeros(len(panel)))
+    earlier = r[:before, panel.start : panel.stop].T @ inverse[:before, :before].T
+    normals = np.zeros((len(panel), panel.stop - before))
+    for column, share in zip(panel, earlier, strict=True):
         rank = len(kept)
-        rest = r[rank : column + 1, column:]
+        rest = r[rank : column + 1, column : panel.stop]
         length = float(np.linalg.norm(rest[:, 0]))
-        combination = inverse[:rank, :rank] @ r[:rank, column]
-        if length <= noise[column] + np.abs(combination) @ noise[kept]:
+        combination = inverse[:rank, before:rank] @ r[before:rank, column]
+        combination[:before] += share
+        if length <= noise[column] + np.abs(combination) @ kept_noise[:rank]:
             rest[:, 0] = 0.0
             continue
-        _reflect(rest, length)
+        normals[rank - before, rank - before : column + 1 - before] = _reflected(rest, length)
         inverse[:rank, rank] = -combination / rest[0, 0]
-        inverse[rank, rank] = 1 / rest[0, 0]
+        inverse[rank, rank], kept_noise[rank] = 1 / rest[0, 0], noise[column]
         kept.append(column)
-    return Echelon(np.array(kept, dtype=np.intp), r, inverse[: len(kept), : len(kept)])
+    reflect(r[before : panel.stop, panel.stop :], normals[: len(kept) - before])
 
 
 def _first(flags: np.ndarray) -> int:
     return int(flags.argmax()) if flags.any() else len(flags)
 
 
-def _reflect(rows: Floats, length: float) -> None:
-    """A Householder step, in place: the first column keeps only its top entry."""
+def _reflected(rows: Floats, length: float) -> Floats:
+    """A Householder step, in place: the first column keeps only its top entry. Gives the step's normal."""
     normal = rows[:, 0].copy()
     normal[0] += np.copysign(length, normal[0])
     rows -= np.outer(normal, (normal @ rows) / (length * abs(normal[0])))
     rows[1:, 0] = 0.0
+    return np.asarray(normal / normal[0])

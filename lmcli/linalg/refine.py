@@ -18,7 +18,8 @@ from lmcli.linalg.basis import Basis
 from lmcli.linalg.block import Block
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.fit import Fit
-from lmcli.linalg.triangle import invert, norms, r_factor
+from lmcli.linalg.reflections import invert
+from lmcli.linalg.triangle import norms, r_factor
 
 _SMALL_WORK = 2e9
 ACCEPTABLE_ERROR = 1e-10
@@ -50,16 +51,16 @@ class Correction:
 
     @classmethod
     def of(cls, block: Block, basis: Basis, unit: float) -> Correction:
-        product = block.precise_times(basis.transform)
-        residual = product.each(lambda part: part[:, -1] / unit)
+        product = block.times(basis.transform, basis.precise)
+        residual = block.precise_times(basis.transform.at((slice(None), [-1]))).each(lambda part: part[:, 0] / unit)
         if block.weights is not None:
             residual = compensated.multiply(residual, Pair(block.weights))
         cells = 0
         if basis.layout:
             indicators = basis.layout.indicators(block)
-            sums = sparse.csr_array(indicators.sums(product.high[:, :-1], block.weights))
+            sums = sparse.csr_array(indicators.sums(product[:, :-1], block.weights))
             cells = sparse.hstack([indicators.gram(block.weights), sums], format="csr")
-        return cls(r_factor(block.weighted(product.high)), block.inner_products(residual), cells)
+        return cls(r_factor(block.weighted(product)), block.inner_products(residual), cells)
 
     def merge(self, later: Correction) -> Correction:
         r = r_factor(np.concatenate([self.r, later.r]))
@@ -87,26 +88,15 @@ def _residual_norm(basis: Basis, correction: Correction, remaining_effects: Floa
     return norm * left**0.5 if left > _NEGLIGIBLE_SQUARE else 0.0
 
 
-def _stepped(transform: Pair, step: Floats) -> Pair:
-    """transform × step, for an upper triangle `step`. Each run of rows leaves out the zeros that it starts with."""
-    high, low = np.zeros((2, *transform.high.shape))
-    for start in range(0, len(high), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        columns = slice(int(transform.high[rows].any(axis=0).argmax()), None)
-        product = compensated.matmul(transform.at((rows, columns)), Pair(step[columns, columns]))
-        high[rows, columns], low[rows, columns] = product
-    return Pair(high, low)
-
-
 def refined(fit: Fit, basis: Basis, correction: Correction) -> Fit:
     rank, r = fit.rank, _triangle(basis, correction)
     inverse = invert(r)
     gradient = compensated.matmul(correction.gradient.at(None), fit.transform.at((slice(None), slice(-1))))
     remaining_effects = residual_unit(fit) * (gradient.high[0] @ inverse)
-    step = np.eye(rank + 1)
-    step[:rank, :rank] = inverse
+    step = np.zeros((rank + 1, rank + 1))
+    step[:rank, :rank] = inverse - np.eye(rank)
     step[:rank, -1] = -inverse @ remaining_effects
-    high, low = map(np.asarray, _stepped(fit.transform, step))
+    high, low = map(np.asarray, compensated.add(fit.transform, fit.transform_times(step)))
 
     terms = fit.lengths * np.abs(high[:, -1])
     residual_norm = _residual_norm(basis, correction, remaining_effects)

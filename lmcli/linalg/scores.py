@@ -8,12 +8,11 @@ import numpy as np
 lazy from scipy import sparse
 
 from lmcli.arrays import Floats, Integers
-from lmcli.linalg.basis import Projected
+from lmcli.linalg.basis import SPARSE_COST, Projected, netted
+from lmcli.linalg.triangle import norms
 
-# A product of two sparse entries costs as much as this many in a dense Gram matrix.
-_SPARSE_COST = 200
 _CACHED_CELLS = 1 << 17
-_PAIRS_AT_ONCE = 1 << 20
+_PAIRS_AT_ONCE = _DENSE_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,27 +48,41 @@ class Scores:
     def nbytes(self) -> int:
         return int(self.dense.nbytes + (0 if self.indicators is None else 12 * self.indicators.nnz))
 
-    def lifted(self, lift: Floats) -> Scores:
-        """As rows of Q, which has no indicators."""
+    def netted(self, netting: Any) -> Scores:
+        """Times a `Basis.netting`."""
+        if netting is None:
+            return self
         cells = self.indicators.shape[1]
-        return Scores(self.indicators @ lift[:cells] + self.dense @ lift[cells:])
+        if sparse.issparse(netting):
+            return Scores(self.dense, self.indicators @ netting[:cells, : netting.shape[1] - self.dense.shape[1]])
+        return Scores(self.indicators @ netting[:cells] + self.dense @ netting[cells:])
 
-    def products(self, other: Scores) -> Floats:
-        """The inner products of these columns with the other's."""
+    def products(self, other: Scores, netting: Any = None) -> Floats:
+        """The inner products of these columns with the other's, after any `Basis.netting`."""
         dense: Floats = self.dense.T @ other.dense
         if self.indicators is None:
             return dense
-        upper = [(self.indicators.T @ other.indicators).toarray(), self.indicators.T @ other.dense]
-        return np.block([upper, [(other.indicators.T @ self.dense).T, dense]])
+        own = self.indicators.T.tocsr()
+        blocks = [[own @ other.indicators, own @ other.dense], [(other.indicators.T @ self.dense).T, dense]]
+        products = sparse.block_array([[*map(sparse.csr_array, row)] for row in blocks], format="csr")
+        return np.asarray(products.toarray() if netting is None else netted(products, netting))
 
-    def lifted_products(self, other: Scores, lift: Floats) -> Floats:
-        """Those of the two as rows of Q. Neither those rows nor a table of all pairs of indicators is formed."""
-        cells, used = self.indicators.shape[1], np.flatnonzero(np.bincount(self.indicators.indices))
-        own = self.indicators.T.tocsr()[used]
-        upper = Scores(own @ other.dense, own @ other.indicators).lifted(lift)
-        lower = Scores(self.dense.T @ other.dense, self.dense.T @ other.indicators).lifted(lift)
-        products: Floats = lift[used].T @ upper.dense + lift[cells:].T @ lower.dense
-        return products
+    def gram(self, netting: Any = None) -> Floats:
+        """For sums of many rows, each of which may hold too many levels for their pairs to be formed."""
+        if self.indicators is None:
+            return self.products(self)
+        width = self.indicators.shape[1] + self.dense.shape[1] if netting is None else netting.shape[1]
+        step = _DENSE_CELLS // width + 1
+        if netting is None or sparse.issparse(netting):
+            net = self.netted(netting)
+            if pairs_are_quicker(1, float(norms(np.diff(net.indicators.indptr) / len(net.dense) ** 0.5)), width):
+                return net.products(net)
+        runs = (self[start : start + step].netted(netting).filled() for start in range(0, len(self.dense), step))
+        return np.asarray(sum(run.T @ run for run in runs))
+
+    def filled(self) -> Floats:
+        """All the columns, with their zeros."""
+        return self.dense if self.indicators is None else np.hstack([self.indicators.toarray(), self.dense])
 
 
 def _stacked_indicators(pieces: Sequence[Scores]) -> Any:
@@ -78,14 +91,14 @@ def _stacked_indicators(pieces: Sequence[Scores]) -> Any:
 
 def pairs_are_quicker(pairs_per_row: float, entries_per_row: float, width: int) -> bool:
     """Than moving sums of dense scores that are this wide."""
-    return _SPARSE_COST * pairs_per_row * entries_per_row**2 < width**2
+    return SPARSE_COST * pairs_per_row * entries_per_row**2 < width**2
 
 
-def bartlett(keys: Integers, pieces: Sequence[Scores], lags: int, lift: Floats | None = None) -> Floats:
+def bartlett(keys: Integers, pieces: Sequence[Scores], lags: int, netting: Any = None) -> Floats:
     """The sum of the products of all pairs of scores, each weighted by 1 - distance / (lags + 1) if that is positive.
 
-    The distance is that of their keys, of which there is one for each row of the pieces. With a `lift`, sparse scores
-    are taken by pairs, and the sum is in Q.
+    The distance is that of their keys, of which there is one for each row of the pieces. With a `Basis.netting`,
+    sparse scores are taken by pairs, and the sum is after it.
     """
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
@@ -94,9 +107,9 @@ def bartlett(keys: Integers, pieces: Sequence[Scores], lags: int, lift: Floats |
     scores = Scores(np.concatenate([piece.dense for piece in pieces]), _stacked_indicators(pieces))
     firsts = keys.searchsorted(keys - lags)
     pairs_per_row, entries_per_row = np.mean(np.arange(len(keys)) - firsts) + 1, scores.indicators.nnz / len(keys)
-    if lift is not None or pairs_are_quicker(float(pairs_per_row), entries_per_row, scores.indicators.shape[1]):
-        return _by_pairs(keys, firsts, scores[order], lags, lift)
-    return _by_moving_sums(keys, order, [np.hstack([scores.indicators.toarray(), scores.dense])], lags)
+    if netting is not None or pairs_are_quicker(float(pairs_per_row), entries_per_row, scores.indicators.shape[1]):
+        return _by_pairs(keys, firsts, scores[order], lags, netting)
+    return _by_moving_sums(keys, order, [scores.filled()], lags)
 
 
 def _by_moving_sums(keys: Integers, order: Integers, scores: Sequence[Floats], lags: int) -> Floats:
@@ -124,7 +137,7 @@ def _by_moving_sums(keys: Integers, order: Integers, scores: Sequence[Floats], l
     return meat
 
 
-def _by_pairs(keys: Integers, firsts: Integers, scores: Scores, lags: int, lift: Floats | None) -> Floats:
+def _by_pairs(keys: Integers, firsts: Integers, scores: Scores, lags: int, netting: Any) -> Floats:
     """For sparse scores in order of key. Each row meets the weighted sum of those from its entry in `firsts` on."""
     half, size = np.zeros(()), max(1, _PAIRS_AT_ONCE // (lags + 1))
     for start in range(0, len(keys), size):
@@ -138,5 +151,5 @@ def _by_pairs(keys: Integers, firsts: Integers, scores: Scores, lags: int, lift:
         earlier = scores[reached]
         band = sparse.csr_array((weights, partners - reached.start, ends), (len(counts), len(earlier.dense)))
         met = Scores(band @ earlier.dense, band @ earlier.indicators)
-        half = half + (scores[rows].products(met) if lift is None else scores[rows].lifted_products(met, lift))
+        half = half + scores[rows].products(met, netting)
     return half + half.T

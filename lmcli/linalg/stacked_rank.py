@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmcli.arrays import Floats, Integers
-from lmcli.linalg.fit import ROUNDING_SHARE
+from lmcli.linalg.null_space import ROUNDING_SHARE
 from lmcli.linalg.stacked_fit import StackedFit
 
 # Groups near a threshold of `solve` are left to it. The margins are on a column's noise, and on a negligible share.

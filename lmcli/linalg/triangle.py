@@ -7,6 +7,7 @@ import numpy as np
 
 from lmcli.arrays import Floats, Mask
 from lmcli.linalg.block import Block
+from lmcli.linalg.reflections import first_entries, householder, invert
 
 # A Cholesky factor of A'A loses about as many digits as the largest variance inflation has. Below the
 # first limit it is as good as Householder's R; below the second, one more round on A R⁻¹ makes it so.
@@ -14,7 +15,6 @@ _ONE_ROUND_INFLATION = 50.0
 _TWO_ROUND_INFLATION = 1e8
 _FEW_CELLS = 256
 _SMALL_CELLS = 4096
-_CACHED_CELLS = 1 << 15
 _SHIFT_SAMPLE = 64
 # Reducing rows costs the cube of the width, so it waits until there are this many for each column.
 _ROWS_PER_COLUMN = 4
@@ -31,27 +31,6 @@ def norms(matrix: Floats, axis: int = 0) -> Floats:
     scale = np.abs(columns).max(axis=0, initial=np.finfo(float).tiny)
     scaled = columns / scale
     return np.asarray(np.sqrt(np.einsum("i...,i...->...", scaled, scaled)) * scale)
-
-
-def invert(triangle: Floats) -> Floats:
-    """The inverse of an upper triangle, by halves so that most of the work is matrix products."""
-    size = len(triangle)
-    if size <= 64:
-        return np.linalg.inv(triangle)
-    half = size // 2
-    inverse = np.zeros_like(triangle)
-    inverse[:half, :half] = first = invert(triangle[:half, :half])
-    inverse[half:, half:] = second = invert(triangle[half:, half:])
-    inverse[:half, half:] = -(first @ triangle[:half, half:]) @ second
-    return inverse
-
-
-def householder(matrix: Floats) -> Floats:
-    rows, width = matrix.shape
-    step = max(_CACHED_CELLS // width, 8 * width)
-    if rows >= 2 * step:
-        matrix = np.concatenate([householder(matrix[i : i + step]) for i in range(0, rows, step)])
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
@@ -87,7 +66,7 @@ def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
 def r_factor(matrix: Floats) -> Floats:
     """R of the QR decomposition, by the fastest route that keeps its accuracy."""
     rows, width = matrix.shape
-    r = _cholesky_qr(matrix) if matrix.size > _SMALL_CELLS and rows > width else None
+    r = _cholesky_qr(matrix) if matrix.size > _SMALL_CELLS and rows > width and first_entries(matrix) is None else None
     return householder(matrix) if r is None else r
 
 

@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from scipy import sparse
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Floats, Integers, ParallelMap
 from lmcli.linalg.fixed_effects.factor import AbsorbedFactor, product, reciprocal
-from lmcli.linalg.fixed_effects.levels import ParallelMap
 from lmcli.linalg.fixed_effects.solvers import MOST_ITERATIONS, SparseSystem, conjugate_residuals, finishes
 
 # A residual below this share of its column needs no further round.

@@ -3,23 +3,20 @@
 A factor is an array of codes from 0, one for each row.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from lmcli.arrays import CACHED_ROWS, Floats, Integers, Mask
+from lmcli.arrays import CACHED_ROWS, Floats, Integers, Mask, ParallelMap
 
 _FIRST_ROWS = 100_000
 _SAMPLED_ROWS_PER_LEVEL = 50
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 # Most data have no singletons left after this many rounds.
 _PLAIN_ROUNDS = 2
-
-# A `map` that may use several threads.
-type ParallelMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
 def level_count(codes: Integers) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 from lmcli.arrays import Floats, Integers
 from lmcli.errors import LmfitError
 from lmcli.linalg.rank import echelon, rounding_noise
-from lmcli.linalg.triangle import Triangle, householder, norms
+from lmcli.linalg.reflections import householder
+from lmcli.linalg.triangle import Triangle, norms
 
 
 class Submodel(NamedTuple):

@@ -6,10 +6,11 @@ The fit comes from the other folds' triangle. With v = [-b, 1], the squared erro
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Floats, Integers, ParallelMap
 from lmcli.linalg.selection.columns import ScaledColumns
 from lmcli.linalg.selection.folds import FoldTriangles, HeldOut
 from lmcli.linalg.triangle import Triangle, norms
@@ -41,8 +42,9 @@ class CrossValidation:
         return float(1 - (norms(self.error_norms) / total) ** 2) if total else np.nan
 
 
-def _predicted(split: HeldOut, chosen: Integers) -> tuple[float, Integers]:
+def _predicted(columns_for: Callable[[Triangle], Integers] | None, split: HeldOut) -> tuple[float, Integers]:
     """The length of the fold's errors, and the aliased columns that its rows need."""
+    chosen = columns_for(split.training) if columns_for else np.arange(len(split.training.shift) - 1)
     columns, rows, shift = ScaledColumns.of(split.training), split.held_out, split.training.shift
     if 0 not in chosen[:1]:
         columns, rows = columns.unshifted(shift), rows + np.outer(rows[:, 0], shift)
@@ -56,22 +58,22 @@ def _predicted(split: HeldOut, chosen: Integers) -> tuple[float, Integers]:
     size = norms(aliased) + norms(kept) @ np.abs(fit.combinations)
     # The training rows' rounding reaches a fold in proportion to the root of its leverage.
     noise = columns.noise[fit.aliased] + columns.noise[fit.kept] @ np.abs(fit.combinations)
-    noise *= 1 + np.linalg.norm(kept @ fit.inverse)
+    if (departure > noise + _NEGLIGIBLE_SHARE * size).any():
+        noise *= 1 + np.linalg.norm(kept @ fit.inverse)
     return error, fit.aliased[departure > noise + _NEGLIGIBLE_SHARE * size]
 
 
 def cross_validate(
-    triangles: FoldTriangles, forward: bool = False, columns_for: Callable[[Triangle], Integers] | None = None
+    triangles: FoldTriangles,
+    forward: bool = False,
+    columns_for: Callable[[Triangle], Integers] | None = None,
+    parallel_map: ParallelMap = map,
 ) -> CrossValidation:
     """With `forward`, each fold is predicted from those before it, and the first is not predicted.
 
     `columns_for` chooses a model's columns from its training rows. Without it, all are used.
     """
-    every = np.arange(len(triangles.shift) - 1)
-    results = {
-        split.fold: _predicted(split, columns_for(split.training) if columns_for else every)
-        for split in triangles.splits(forward)
-    }
+    results = triangles.each_split(partial(_predicted, columns_for), forward, parallel_map)
     return CrossValidation(
         triangles.rows,
         triangles.weights,

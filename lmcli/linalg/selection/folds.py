@@ -1,15 +1,16 @@
 """One triangle for each fold, gathered in the same pass as the fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from lmcli.arrays import Floats, Integers
+from lmcli.arrays import Floats, Integers, ParallelMap
 from lmcli.errors import LmfitError
 from lmcli.linalg.block import Block
+from lmcli.linalg.reflections import PANEL
 from lmcli.linalg.triangle import Triangle, log_weights, norms, r_factor, typical
 from lmcli.options import MOST_FOLDS
 
@@ -44,6 +45,11 @@ class HeldOut(NamedTuple):
     fold: int
     training: Triangle
     held_out: Floats
+
+
+def _by_its_fold[T](task: Callable[[HeldOut], T], split: HeldOut) -> tuple[int, T]:
+    with np.errstate(all="ignore"):
+        return split.fold, task(split)
 
 
 def _moved(values: Floats, change: Floats) -> Floats:
@@ -147,16 +153,23 @@ class FoldTriangles:
 
     @cached_property
     def reduced(self) -> FoldRows:
-        folds = np.concatenate([piece.folds for piece in self.pieces])
-        values, _ = _by_fold(np.concatenate([piece.values for piece in self.pieces]), folds)
-        return _reduced(values, np.bincount(folds, minlength=len(self.rows)))
+        values, folds = map(np.concatenate, zip(*self.pieces, strict=True))
+        counts = np.bincount(folds, minlength=len(self.rows))
+        if counts.max() <= len(self.shift) and (np.diff(folds) >= 0).all():
+            return FoldRows(values, folds)
+        return _reduced(_by_fold(values, folds)[0], counts)
 
     @cached_property
     def whole(self) -> Triangle:
         """The triangle of all the rows, for the fit itself."""
         return Triangle(r_factor(self.reduced.values), (), self.shift, int(self.rows.sum()), self.log_weights)
 
-    def splits(self, forward: bool = False) -> Iterator[HeldOut]:
+    def each_split[T](self, task: Callable[[HeldOut], T], forward: bool, parallel_map: ParallelMap) -> dict[int, T]:
+        """By fold. Narrow triangles take mostly Python's time, which threads cannot share."""
+        mapped = parallel_map if len(self.shift) > PANEL else map
+        return dict(mapped(partial(_by_its_fold, task), self._splits(forward)))
+
+    def _splits(self, forward: bool) -> Iterator[HeldOut]:
         """Each fold against all the others, or if `forward` against those before it.
 
         Halving the folds lets them share the work: each half's training rows include the whole other half.

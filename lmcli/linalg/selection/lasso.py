@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmcli.arrays import Floats, Mask
+from lmcli.arrays import Floats, Mask, ParallelMap
 from lmcli.linalg.selection.columns import ScaledColumns
 from lmcli.linalg.selection.cross_validation import CrossValidation
-from lmcli.linalg.selection.folds import FoldTriangles
+from lmcli.linalg.selection.folds import FoldTriangles, HeldOut
 from lmcli.linalg.selection.homotopy import lasso_solutions
 from lmcli.linalg.triangle import Triangle, norms
 
@@ -113,20 +113,26 @@ class Lasso:
         return LassoPath(*(values[: last.argmax() + 1] for values in path))
 
 
-def lasso_errors(triangles: FoldTriangles, intercept: bool, lambdas: Floats, forward: bool = False) -> LassoErrors:
+def _errors(intercept: bool, lambdas: Floats, split: HeldOut) -> tuple[Floats, Mask]:
+    """The length of the fold's errors at each λ, and which columns are constant in its training rows."""
+    _, training, held_out = split
+    lasso = Lasso(training, intercept)
+    slopes = lasso.at(lambdas).coefficients[:, 1:]
+    # Centring on the training means, while both are shifted, keeps large offsets out of the errors.
+    origin = training.r[0, 1:] / training.r[0, 0] if intercept else -training.shift[1:]
+    rows = held_out[:, 1:] - np.outer(held_out[:, 0], origin)
+    return norms(rows[:, -1] - slopes @ rows[:, :-1].T, axis=1), lasso.constant
+
+
+def lasso_errors(
+    triangles: FoldTriangles, intercept: bool, lambdas: Floats, forward: bool = False, parallel_map: ParallelMap = map
+) -> LassoErrors:
     """As in cv.glmnet, each fit scales the columns by their SD in its own training rows."""
-    folds, lengths, unseen = [], [], {}
-    varies = ~Lasso(triangles.whole, intercept).constant
-    for fold, training, held_out in triangles.splits(forward):
-        lasso = Lasso(training, intercept)
-        slopes = lasso.at(lambdas).coefficients[:, 1:]
-        if (missing := lasso.constant & varies).any():
-            unseen[fold] = 1 + np.flatnonzero(missing)
-        # Centring on the training means, while both are shifted, keeps large offsets out of the errors.
-        origin = training.r[0, 1:] / training.r[0, 0] if intercept else -training.shift[1:]
-        rows = held_out[:, 1:] - np.outer(held_out[:, 0], origin)
-        folds.append(fold)
-        lengths.append(norms(rows[:, -1] - slopes @ rows[:, :-1].T, axis=1))
+    found = triangles.each_split(partial(_errors, intercept, lambdas), forward, parallel_map)
+    folds, lengths = list(found), [length for length, _ in found.values()]
+    constant = np.array([own for _, own in found.values()])
+    missing = constant & ~Lasso(triangles.whole, intercept).constant if constant.any() else constant
+    unseen = {fold: 1 + np.flatnonzero(own) for fold, own in zip(folds, missing, strict=True) if own.any()}
     weights, unit = triangles.weights[folds], np.max(lengths) or 1.0
     errors = np.square(np.array(lengths) / unit) / weights[:, None]
     mean = np.average(errors, axis=0, weights=weights)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lmcli.arrays import Floats, Integers
+from lmcli.linalg.reflections import PANEL, householder, invert
 
 # Bounds are not trusted beyond this variance inflation, at which they keep about eight digits.
 _MOST_INFLATION = 1e14
@@ -13,8 +14,11 @@ _LEAST_SUM = 1e-2
 
 def without_first(r: Floats, count: int) -> Floats:
     """The triangles of all but the first `count` columns, by Householder reflections of `count` + 1 rows."""
+    size = r.shape[1] - count
+    if size > PANEL:
+        found = [householder(own) for own in np.moveaxis(r[:, count:], -1, 0)]
+        return np.moveaxis(np.reshape(found, (-1, size, size)), 0, -1)
     work = r[:, count:].copy()
-    size = work.shape[1]
     for column in range(size):
         rows = work[column : column + count + 1, column:]
         normal, rest = rows[:, 0], rows[:, 1:]
@@ -42,21 +46,33 @@ def with_first(r: Floats, tolerances: Floats) -> tuple[Floats, Integers]:
     return r, rank
 
 
+def _inverses(r: Floats) -> tuple[Floats, Floats]:
+    """R⁻¹ and (R'R)⁻¹. They are not finite for a triangle that is singular."""
+    size = len(r)
+    inverse, covariance = np.zeros((2, *r.shape))
+    if size > PANEL:
+        # Triangles this large come a few at a time.
+        for place, triangle in enumerate(np.moveaxis(r, -1, 0).copy()):
+            inverse[..., place] = own = invert(triangle) if triangle.diagonal().all() else triangle * np.nan
+            covariance[..., place] = own @ own.T
+        return inverse, covariance
+    for row in reversed(range(size)):
+        later, reciprocal = slice(row + 1, size), 1 / r[row, row]
+        inverse[row, row] = reciprocal
+        inverse[row, later] = np.einsum("kn,kjn->jn", r[row, later] * -reciprocal, inverse[later, later])
+        covariance[row, row:] = np.einsum("kn,jkn->jn", inverse[row, row:], inverse[row:, row:])
+        covariance[later, row] = covariance[row, later]
+    return inverse, covariance
+
+
 def _t_values(r: Floats) -> tuple[Floats, Floats]:
     """Each coefficient over the root of its entry in (X'X)⁻¹, made positive, and the correlations of those.
 
     Both are zero for a triangle that is too near singular.
     """
     size = len(r) - 1
-    inverse = np.zeros((size, size, r.shape[-1]))
-    covariance = np.empty_like(inverse)
     with np.errstate(all="ignore"):
-        for row in reversed(range(size)):
-            later, reciprocal = slice(row + 1, size), 1 / r[row, row]
-            inverse[row, row] = reciprocal
-            inverse[row, later] = np.einsum("kn,kjn->jn", r[row, later] * -reciprocal, inverse[later, later])
-            covariance[row, row:] = np.einsum("kn,jkn->jn", inverse[row, row:], inverse[row:, row:])
-            covariance[later, row] = covariance[row, later]
+        inverse, covariance = _inverses(r[:size, :size])
         variances = np.einsum("iin->in", covariance)
         singular = ~(variances < _MOST_INFLATION).all(axis=0)
         coefficients = np.einsum("ijn,jn->in", inverse, r[:size, size])

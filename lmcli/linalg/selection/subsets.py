@@ -15,10 +15,10 @@ import numpy as np
 
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.errors import LmfitError
+from lmcli.linalg.reflections import householder
 from lmcli.linalg.selection.candidates import Candidates
 from lmcli.linalg.selection.stacks import deletion_costs, with_first, without_first
 from lmcli.linalg.selection.terms import CONSTANT, Variables
-from lmcli.linalg.triangle import householder
 
 MOST_TERMS = 30
 # Cells of triangles to visit before giving up, which takes about a minute.
