@@ -80,8 +80,13 @@ def sparse_triangles(passes: Passes, count: int = 1) -> dict[int, SparseTriangle
     """By subset. One is left out if its cells are so ill-conditioned that it needs dense columns."""
     layouts, totals = centred_sums(passes, count)
     fits = {key: fit for key, layout in layouts.items() if (fit := CellFit.of(totals[key], layout))}
-    remainders = passes.fold(
-        {key: partial(Remainder.of, layout=layouts[key], effects=f.effects, probe=f.probe) for key, f in fits.items()}
+    remainders = {key: found for key, fit in fits.items() if (found := Remainder.implied(totals[key], fit))}
+    remainders |= passes.fold(
+        {
+            key: partial(Remainder.of, layout=layouts[key], effects=fit.effects, probe=fit.probe)
+            for key, fit in fits.items()
+            if key not in remainders
+        }
     )
     triangles = {key: assemble(fit, remainders[key]) for key, fit in fits.items()}
     return {key: SparseTriangle(triangle, fits[key].layout) for key, triangle in triangles.items() if triangle}

@@ -1,10 +1,11 @@
 """The triangle of a design with large factors, at a cost by rows and not by rows × levels.
 
 The design is [S C, D], as `indicators` describes. S'S is a table of counts and well conditioned, so its Cholesky
-factor is safe. The dense columns D may be anything, so they never meet a Gram matrix: a first pass regresses them on
-S, and a second takes the QR of what is left. Together these give a few rows with the same triangle as the data.
+factor is safe. The dense columns D may be anything. A first pass regresses them on S, and unless they prove well
+conditioned, a second takes the QR of what is left. Together these give a few rows with the same triangle as the data.
 """
 
+import operator
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -16,7 +17,7 @@ from lmcli.arrays import Floats, Integers, scrambled
 from lmcli.linalg.block import Block
 from lmcli.linalg.indicators import CellLayout
 from lmcli.linalg.reflections import householder
-from lmcli.linalg.triangle import Triangle, log_weights, norms, r_factor
+from lmcli.linalg.triangle import Triangle, log_weights, norms, r_factor, safe_cholesky
 
 # Squared pivots of the unit-diagonal S'S: rounding below the first, trustworthy above the second.
 _NULL_PIVOT = 1e-11
@@ -34,20 +35,25 @@ _CODING_NOISE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class CellSums:
-    """The first pass: S'WS, and S'WD for the columns of D after any intercept."""
+    """The first pass: S'WS, and S'WD and D'WD for the columns of D after any intercept."""
 
     gram: Any
     sums: Floats
+    squares: Floats
+    rows: int
+    log_weights: float
 
     @classmethod
     def of(cls, block: Block, layout: CellLayout) -> CellSums:
         cells, first = layout.indicators(block), int(block.intercept)
         values = block.values[:, first:]
         values -= layout.origin[first:]
-        return cls(cells.gram(block.weights), cells.sums(values, block.weights))
+        gram, sums = cells.gram(block.weights), cells.sums(values, block.weights)
+        values = block.weighted(values)
+        return cls(gram, sums, values.T @ values, block.rows, log_weights(block))
 
     def merge(self, later: CellSums) -> CellSums:
-        return CellSums(self.gram + later.gram, self.sums + later.sums)
+        return CellSums(*map(operator.add, vars(self).values(), vars(later).values(), strict=True))
 
 
 def _divided(root: Floats, target: Floats, transposed: bool = False) -> Floats:
@@ -157,6 +163,18 @@ class Remainder:
         sums = cells.sums(rest, block.weights)
         triangle = Triangle(r_factor(block.weighted(rest)), (), np.zeros(rest.shape[1]), block.rows, log_weights(block))
         return cls(triangle, sums, float(np.square(block.weighted(probed)).sum()))
+
+    @classmethod
+    def implied(cls, totals: CellSums, fit: CellFit) -> Remainder | None:
+        """From the first pass alone, if too few digits cancel for a second to gain any."""
+        gram, reduction = totals.gram, fit.layout.reduction
+        # Counts are exact, and so prove that cells depend on each other.
+        proved = reduction is None or not ((gram.data % 1).any() or (gram @ reduction - gram).count_nonzero())
+        sums = totals.sums - gram @ fit.effects
+        r = safe_cholesky(totals.squares - fit.effects.T @ (totals.sums + sums), totals.squares.diagonal())
+        if r is None or not (proved and fit.mixed):
+            return None
+        return cls(Triangle(r, (), np.zeros(len(r)), totals.rows, totals.log_weights), sums, 0.0)
 
     def merge(self, later: Remainder) -> Remainder:
         return Remainder(self.triangle.merge(later.triangle), self.sums + later.sums, self.probe + later.probe)

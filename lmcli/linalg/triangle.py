@@ -33,6 +33,22 @@ def norms(matrix: Floats, axis: int = 0) -> Floats:
     return np.asarray(np.sqrt(np.einsum("i...,i...->...", scaled, scaled)) * scale)
 
 
+def _cholesky(gram: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
+    """R, R⁻¹, and the variance inflations of columns whose squared lengths were `squares`. NaN if there is no R."""
+    try:
+        r: Floats = np.linalg.cholesky(gram).T
+    except np.linalg.LinAlgError:
+        return gram, gram, squares * np.nan
+    inverse = invert(r)
+    return r, inverse, np.vecdot(inverse, inverse) * squares
+
+
+def safe_cholesky(gram: Floats, squares: Floats) -> Floats | None:
+    """R of what other columns leave of ones with these squared lengths, if it is as good as Householder's."""
+    r, _, inflation = _cholesky(gram, squares)
+    return r if inflation.max() <= _ONE_ROUND_INFLATION and 1e-200 < squares.min() <= squares.max() < 1e200 else None
+
+
 def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
     gram = matrix.T @ matrix
     squares = gram.diagonal().copy()
@@ -40,12 +56,7 @@ def _cholesky_qr(matrix: Floats, rounds: int = 2) -> Floats | None:
     if not squares.max() < 1e200 or (len(empty) and matrix[:, empty].any()):
         return None
     gram[empty, empty] = squares[empty] = 1.0
-    try:
-        r: Floats = np.linalg.cholesky(gram).T
-    except np.linalg.LinAlgError:
-        return None
-    inverse = invert(r)
-    inflation = np.vecdot(inverse, inverse) * squares
+    r, inverse, inflation = _cholesky(gram, squares)
     if not inflation.max() <= _ONE_ROUND_INFLATION:
         if rounds == 1 or not inflation.max() <= _TWO_ROUND_INFLATION:
             return None
