@@ -28,7 +28,7 @@ _MOST_ROUNDS = 8
 # What the last round may leave of a column that the effects explain, relative to its length before that round.
 _NOISE = 1e-9
 _SUBTRACTION_ROUNDING = 1e-15
-_LEVELS_PER_ROW = 2
+_LEVELS_PER_ROW = 4
 _FEWEST_ROWS, _CACHED_CELLS = 1024, 1 << 16
 
 
