@@ -1,6 +1,8 @@
 """`lmfit fit --by`: the same formulas in each group."""
 
+from contextlib import nullcontext
 from functools import partial
+from threading import Lock
 
 from lmcli.commands.fit_batch import fitted_together
 from lmcli.commands.fit_records import Fitted, Request
@@ -15,6 +17,9 @@ from lmcli.sample.plan import Plan, selector_references
 from lmcli.sample.rows import Counts, Selector
 from lmcli.sample.text_columns import explaining_text
 
+# A fit of fewer rows is nearly all Python, and threads would only slow each other by passing the interpreter around.
+_FEW_ROWS = 500
+
 
 def _counts(selector: Selector, frame: Frame) -> Counts:
     return Counts(frame.size, frame.size - selector.filtered(frame).size)
@@ -28,12 +33,16 @@ def _one_group(request: Request, plan: Plan, rows: Runner) -> list[Fitted]:
 
 
 def fitted_by_group(request: Request, runner: Runner, plan: Plan) -> list[Fitted]:
+    one_at_a_time = Lock()
+
     def of_batch(batch: Batch) -> list[list[Fitted]]:
         done = fitted_together(request, plan, runner, batch)
-        return [
-            done[group] if group in done else _one_group(request, plan, batch.runner(runner, group))
-            for group in range(len(batch.keys))
-        ]
+        small = batch.frame.size < _FEW_ROWS * len(batch.keys)
+        with one_at_a_time if small and len(done) < len(batch.keys) else nullcontext():
+            return [
+                done[group] if group in done else _one_group(request, plan, batch.runner(runner, group))
+                for group in range(len(batch.keys))
+            ]
 
     used = {node.text for node, _ in selector_references(plan.selector)}
     with explaining_text(runner):

@@ -28,6 +28,8 @@ _NEGLIGIBLE = 1e-26
 # Below this share of its terms, so is a difference of two squared lengths.
 _NEGLIGIBLE_SQUARE = 1e-12
 _ROWS_AT_ONCE = 256
+# After a change this small, the next would be lost in rounding.
+_LAST_CHANGE = 1e-12
 
 
 def worthwhile(fit: Fit, small: bool) -> bool:
@@ -51,8 +53,12 @@ class Correction:
 
     @classmethod
     def of(cls, block: Block, basis: Basis, unit: float) -> Correction:
-        product = block.times(basis.transform, basis.precise)
-        residual = block.precise_times(basis.transform.at((slice(None), [-1]))).each(lambda part: part[:, 0] / unit)
+        if np.all(basis.precise):
+            product = (exact := block.precise_times(basis.transform)).high
+        else:
+            product = block.times(basis.transform, basis.precise)
+            exact = block.precise_times(basis.transform.at((slice(None), [-1])))
+        residual = exact.each(lambda part: part[:, -1] / unit)
         if block.weights is not None:
             residual = compensated.multiply(residual, Pair(block.weights))
         cells = 0
@@ -117,9 +123,11 @@ def refined(fit: Fit, basis: Basis, correction: Correction) -> Fit:
 
 def _effects(fit: Fit, transform: Pair) -> Floats:
     """Solve R⁻¹ z = b for the refined R⁻¹ and b. The first fit's R is close enough to iterate with."""
-    effects, runs = fit.effects, np.array_split(fit.kept, -(-fit.rank // _ROWS_AT_ONCE))
+    effects, runs = fit.effects, [fit.kept[i : i + _ROWS_AT_ONCE] for i in range(0, fit.rank, _ROWS_AT_ONCE)]
     for _ in range(3):
         column = Pair(np.append(effects, 1.0)[:, None])
         mismatch = np.concatenate([compensated.matmul(transform.at(rows), column).high[:, 0] for rows in runs])
-        effects = effects - fit.r @ mismatch
+        effects = effects - (change := fit.r @ mismatch)
+        if (np.abs(change) <= _LAST_CHANGE * np.abs(effects)).all():
+            break
     return effects
