@@ -57,6 +57,11 @@ def alone(monkeypatch):
         ["y ~ ifelse(store < 30, NA, x) + relevel(shift, ref = 'night')"],
         ["y ~ poly(x, 2, raw = TRUE) + cut(w, c(0, 5, 12))", "--where", "year > mean(year) - 9"],
         ["y ~ x", "y ~ year", "--own-rows", "--weights", "w"],
+        ["y ~ x + sale", "--se", "hac", "--time", "row_number()", "--where", "w > 2"],
+        ["y ~ x + sale", "--se", "hac", "--time", "row_number()", "--lags", "14", "--weights", "w"],
+        ["y ~ x + lag(x)", "--se", "hac", "--time", "row_number()", "--panel", "shift"],
+        ["y ~ x + sale + I(2 * x) + year", "--test", "x = sale, year", "--estimate", "x / sale", "--se", "hc1"],
+        ["sale ~ x + shift", "--test", "x = 1", "--estimate", "log(x + 1)", "--estimate", "sqrt(x + 0.3)"],
     ],
     ids=" ".join,
 )
@@ -97,6 +102,18 @@ def test_groups_with_no_rows_to_spare_are_stacked(lmfit, alone, errors):
     together = lmfit.json(*arguments)
     assert alone() > 0.7 * len(together["models"])
     assert_close(together, lmfit.json(*arguments), rel=1e-9, abs=1e-11)
+
+
+@pytest.mark.parametrize("order", [[], ["--time", "t"], ["--time", "step", "--panel", "side"]], ids=" ".join)
+def test_stacked_newey_west_follows_each_groups_own_times(lmfit, alone, order):
+    random = np.random.default_rng(4)
+    fund, t = np.nonzero(random.random((90, 260)) < random.uniform(0.05, 0.9, (90, 1)))
+    shuffled, (x, y) = random.permutation(len(t)), random.normal(size=(2, len(t))).cumsum(axis=1) % 7
+    columns = {"fund": fund, "x": x, "y": y} | ({"t": t, "step": t // 2, "side": t % 2} if order else {})
+    path = write("d.csv", {name: values[shuffled] for name, values in columns.items()})
+    together = lmfit.json(path, "y ~ x", "--by", "fund", "--se", "hac", *order)
+    assert alone() > 60 and len({model["covariance"]["lags"] for model in together["models"]}) > 1
+    assert_close(together, lmfit.json(path, "y ~ x", "--by", "fund", "--se", "hac", *order), rel=1e-9)
 
 
 def test_a_fault_in_a_stack_names_its_row(lmfit):

@@ -21,7 +21,7 @@ from lmcli.formula.design import design
 from lmcli.formula.encode import Encoder
 from lmcli.formula.terms import Formula
 from lmcli.formula.values import Factor
-from lmcli.inference.stacked_summary import KINDS
+from lmcli.inference.stacked_meats import can_stack
 from lmcli.readers.frame import Column, Frame
 from lmcli.reports import Record, note_records
 from lmcli.sample.groups import Batch
@@ -38,8 +38,7 @@ _MOST_CELLS = 100_000
 
 def _stackable(request: Request, plan: Plan) -> bool:
     special = plan.folds or any(formula.absorbed or formula.instrumented for formula in plan.formulas)
-    errors = request.errors.type in KINDS and len(request.errors.cluster) < 2 and not request.errors.bootstrap
-    return errors and not (special or request.tests or request.estimates)
+    return not special and can_stack(request.errors, plan.selector)
 
 
 class _Counted(NamedTuple):

@@ -12,6 +12,7 @@ from lmcli.inference import summary
 from lmcli.inference.covariances import covariances_of
 from lmcli.inference.residuals import quartiles_if_small
 from lmcli.linalg.covariance import Covariance
+from lmcli.linalg.fit import Fit
 from lmcli.options import StandardErrors
 from lmcli.reports import FIT_KEYS, INSTRUMENT_KEYS, RESIDUAL_KEYS, Note, Record, note_records
 from lmcli.sample.plan import Plan
@@ -21,6 +22,8 @@ lazy from lmcli.inference import delta, hypotheses, instruments
 
 if TYPE_CHECKING:
     from lmcli.estimators.predictor import Predictor
+
+type Untested = list[tuple[str, LmfitError]]
 
 
 class Fitted(NamedTuple):
@@ -34,7 +37,7 @@ def fit_keys(absorbing: bool) -> tuple[str, ...]:
     return (*FIT_KEYS, "within_r_squared") if absorbing else FIT_KEYS
 
 
-def _each(texts: Sequence[str], work: Callable[[str], Record]) -> tuple[list[Record], list[tuple[str, LmfitError]]]:
+def _each(texts: Sequence[str], work: Callable[[str], Record]) -> tuple[list[Record], Untested]:
     """The results of --test or --estimate, and the texts that this model has no answer to."""
     found, untested = [], list[tuple[str, LmfitError]]()
     for text in texts:
@@ -58,14 +61,18 @@ class Request:
     def fitted(self, model: Estimate) -> Fitted:
         return self.with_covariance(model)[0]
 
+    def tested(
+        self, names: Sequence[str], fit: Fit, covariance: Covariance
+    ) -> tuple[list[Record], list[Record], Untested]:
+        tests, untested = _each(self.tests, lambda text: hypotheses.wald_test(text, names, fit, covariance))
+        estimates, left = _each(self.estimates, lambda text: delta.estimate(text, names, fit, covariance, self.level))
+        return tests, estimates, untested + left
+
     def with_covariance(self, model: Estimate) -> tuple[Fitted, Covariance]:
         models = [model, *(model.stages.regressions if model.stages else ())]
         (covariance, notes), *of_stages = covariances_of(models, self.errors)
         statistics = summary.fit_statistics(model, covariance)
-        names, fit = model.design.names, model.fit
-        tests, untested = _each(self.tests, lambda text: hypotheses.wald_test(text, names, fit, covariance))
-        estimates, left = _each(self.estimates, lambda text: delta.estimate(text, names, fit, covariance, self.level))
-        untested += left
+        tests, estimates, untested = self.tested(model.design.names, model.fit, covariance)
         for text, _ in untested:
             message = f'"{text}" is not tested in {model.design.formula.text}, which cannot estimate it.'
             notes.append(Note("not_tested", message))

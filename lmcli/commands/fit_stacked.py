@@ -8,20 +8,19 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from lmcli.arrays import Integers
 from lmcli.commands.fit_records import Fitted, Request
 from lmcli.estimators.estimate import Estimate
 from lmcli.estimators.predictor import Coefficients, Predictor
 from lmcli.formula.encode import Encoder
+from lmcli.inference.stacked_meats import meats_of
 from lmcli.inference.stacked_summary import StackedSummary
 from lmcli.linalg.compensated import Pair
 from lmcli.linalg.stacked_fit import StackedFit
 from lmcli.linalg.stacked_rank import Aliasing
 from lmcli.options import StandardErrors
 from lmcli.reports import note_records
-from lmcli.sample.group_index import GroupIndex
 from lmcli.sample.rows import Rows, Selector
 from lmcli.shared_table import SharedRow, SharedRows, SharedTable
 
@@ -74,13 +73,12 @@ def _summaries(
 ) -> Iterator[tuple[Rows, StackedSummary]]:
     """First of all these groups, and then of each set of them that loses one more column."""
     codes = np.cumsum(np.diff(group_codes(rows), prepend=-1) > 0) - 1
-    block, clusters = encoder.block(rows.values, rows.size, rows.weights), None
+    block = encoder.block(rows.values, rows.size, rows.weights)
     if len(aliasing.kept) < aliasing.width:
         block = replace(block, values=block.values.T[[*aliasing.kept, -1]].T)
     fit = StackedFit.of(block, codes)
-    for cell in selector.clusters:
-        clusters = GroupIndex(codes, pa.nulls(len(fit.rows))).crossed(GroupIndex.of([rows.key(cell)])).codes
-    yield rows, StackedSummary.of(fit, aliasing, errors.type, clusters)
+    meats = meats_of(fit, errors, selector, rows) if errors.robust else None
+    yield rows, StackedSummary.of(fit, aliasing, errors.type, meats)
     for groups, further in aliasing.further(fit):
         if len(groups) >= FEWEST_GROUPS:
             yield from _summaries(encoder, errors, selector, rows.where(np.isin(codes, groups, kind="table")), further)
@@ -102,7 +100,10 @@ def _fitted(
     summary, width, dfs = summary.without_rows(), model.design.width, summary.df.tolist()
     statistics = SharedTable(summary.statistics)
     predictors = _predictors(first.predictor, summary, rows) if first.predictor else [None] * len(groups)
-    for places, model, (shared, *_) in templates:
+    names = [model.design.names[column] for column in summary.aliasing.kept]
+    for places, model, (shared, _, untested) in templates:
+        if untested:
+            continue
         dropped = note_records(model.sample.counts.notes())
         shared["notes"] = [note for note in shared["notes"] if note not in dropped]
         covariances = {df: shared["covariance"] | {"df": df} for df in np.unique(summary.df[places]).tolist()}
@@ -113,7 +114,11 @@ def _fitted(
                 "residuals": SharedRow(residuals, place) if residuals else shared["residuals"],
                 "covariance": covariances[dfs[place]],
             }
-            yield group, Fitted(shared | own, predictors[place])
+            if request.tests or request.estimates:
+                *found, untested = request.tested(names, summary.fit.one(place), summary.covariance(place))
+                own |= dict(zip(("tests", "estimates"), found, strict=True))
+            if not untested:
+                yield group, Fitted(shared | own, predictors[place])
 
 
 def stacked_models(

@@ -28,7 +28,7 @@ MOST_LAGS = 100_000
 FEW_PERIODS = 20
 
 
-def _lags(errors: StandardErrors, periods: int) -> int:
+def lags_for(errors: StandardErrors, periods: int) -> int:
     return int(4 * (periods / 100) ** (2 / 9)) if errors.lags is None else errors.lags
 
 
@@ -62,7 +62,7 @@ def newey_west(model: Estimate, classical: Covariance, errors: StandardErrors) -
     if not fit.sigma > 0:
         return classical, notes
     in_panel = order.panel and errors.lags is None
-    lags = _lags(errors, len(distinct(sample.map(_periods, width=1))) if in_panel else fit.rows)
+    lags = lags_for(errors, len(distinct(sample.map(_periods, width=1))) if in_panel else fit.rows)
     _refuse_too_many(lags, fit.rows, "row")
     if model.blocks.effects and model.layout and not pairs_are_quicker(lags + 1, model.layout.entries, fit.width):
         model = model.dense()
@@ -94,7 +94,7 @@ def driscoll_kraay(model: Estimate, classical: Covariance, errors: StandardError
     periods, sums = _by_period(pieces)
     if (count := len(periods)) < 2:
         raise Unfittable("--se dk has only one period in the rows used. At least two are needed.", "one_period")
-    lags = _lags(errors, count)
+    lags = lags_for(errors, count)
     _refuse_too_many(lags, count, "period")
     found = replace(classical, df=count - 1, lags=lags)
     if not fit.sigma > 0:

@@ -1,4 +1,4 @@
-"""The summaries of a stack of fits, with classical, HC0 to HC3 or one-way clustered errors."""
+"""The summaries of a stack of fits."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,40 +8,14 @@ import numpy as np
 
 from lmcli.arrays import Floats, Integers, Mask
 from lmcli.inference import summary
-from lmcli.inference.heteroskedastic import LEVERAGE_POWERS
 from lmcli.inference.residuals import QUARTILES
+from lmcli.inference.stacked_meats import LEAST_ROOM, Meats
 from lmcli.linalg.covariance import Covariance
-from lmcli.linalg.fixed_effects.levels import level_count, one_value_each
-from lmcli.linalg.scores import Scores
-from lmcli.linalg.stacked import Slabs
 from lmcli.linalg.stacked_fit import StackedFit
 from lmcli.linalg.stacked_rank import Aliasing
 from lmcli.reports import FIT_KEYS, RESIDUAL_KEYS
 
 type Columns = dict[str, np.ndarray]
-KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "cluster")
-# Well short of where a leverage counts as 1, or a meat as singular.
-_LEAST_ROOM = 1e-6
-
-
-def _row_meats(fit: StackedFit, kind: str) -> tuple[Floats, Mask]:
-    """With the groups that have no leverage near 1."""
-    rows = fit.slabs.times(fit.shifted_transform)
-    basis, residuals = rows.stack[..., :-1], rows.stack[..., -1]
-    room = (1 - np.vecdot(basis, basis)) ** LEVERAGE_POWERS[kind]
-    meats = replace(rows, stack=basis * (residuals / room)[..., None]).grams()
-    meats *= (fit.rows / fit.df_residual)[:, None, None] if kind == "hc1" else 1
-    return meats, np.minimum.reduceat(np.square(room).min(axis=1), rows.firsts) > _LEAST_ROOM
-
-
-def _cluster_meats(fit: StackedFit, clusters: Integers) -> tuple[Floats, Integers]:
-    """With each group's number of clusters."""
-    rows = fit.slabs.times(fit.shifted_transform).stack[fit.slabs.filled]
-    sums = Scores.summed([Scores(rows[:, :-1] * rows[:, -1:])], clusters, level_count(clusters)).dense
-    groups = one_value_each(clusters, np.repeat(np.arange(len(fit.rows)), fit.rows))
-    counts = np.bincount(groups)
-    correction = counts / (counts - 1) * (fit.rows - 1) / fit.df_residual
-    return Slabs.of(sums, groups).grams() * correction[:, None, None], counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,29 +28,24 @@ class StackedSummary:
     df: Integers
     # The groups whose numbers hold.
     ordinary: Mask
+    # Each group's number of clusters or of lags.
+    counts: Integers | int = 0
 
     @classmethod
-    def of(cls, fit: StackedFit, aliasing: Aliasing, kind: str, clusters: Integers | None) -> StackedSummary:
-        """`clusters` has a code for each row. No two groups share one."""
-        df, ordinary = fit.df_residual, fit.ordinary
-        if kind == "classical":
-            return cls(fit, aliasing, kind, None, df, ordinary)
-        if clusters is None:
-            meats, sound = _row_meats(fit, kind)
-        else:
-            meats, counts = _cluster_meats(fit, clusters)
-            df, sound, ordinary = counts - 1, counts > 1, ordinary & (counts > 1)
-        meats /= np.square(fit.sigma)[:, None, None]
-        sound &= ordinary & ~fit.exact
+    def of(cls, fit: StackedFit, aliasing: Aliasing, kind: str, found: Meats | None) -> StackedSummary:
+        if found is None:
+            return cls(fit, aliasing, kind, None, fit.df_residual, fit.ordinary)
+        meats, ordinary = found.meats / np.square(fit.sigma)[:, None, None], fit.ordinary & found.defined
+        sound = found.sound & ordinary & ~fit.exact
         meats[~sound] = np.eye(fit.rank)
-        sound &= np.linalg.eigvalsh(meats)[:, 0] > _LEAST_ROOM
+        sound &= np.linalg.eigvalsh(meats)[:, 0] > LEAST_ROOM
         meats[~sound] = np.eye(fit.rank)
-        return cls(fit, aliasing, kind, meats, df, ordinary & (sound | fit.exact))
+        return cls(fit, aliasing, kind, meats, found.df, ordinary & (sound | fit.exact), found.counts)
 
     def alike(self) -> Iterator[Integers]:
-        """Each set of ordinary groups that get the same notes, and count the same clusters."""
+        """Each set of ordinary groups that get the same notes, and count the same clusters or lags."""
         fit, places = self.fit, np.flatnonzero(self.ordinary)
-        kinds = (4 * self.df * (self.kind == "cluster") + 2 * (fit.df_residual == 0) + fit.constant)[places]
+        kinds = (4 * self.counts + 2 * (fit.df_residual == 0) + fit.constant)[places]
         return (places[kinds == kind] for kind in np.unique(kinds))
 
     def without_rows(self) -> StackedSummary:

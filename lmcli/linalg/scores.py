@@ -1,6 +1,6 @@
 """The rows that a sandwich sums: each row of U, as `basis` describes it, times its weighted residual."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,7 +108,7 @@ def bartlett(keys: Integers, pieces: Sequence[Scores], lags: int, netting: Any =
     firsts = keys.searchsorted(keys - lags)
     pairs_per_row, entries_per_row = np.mean(np.arange(len(keys)) - firsts) + 1, scores.indicators.nnz / len(keys)
     if netting is not None or pairs_are_quicker(float(pairs_per_row), entries_per_row, scores.indicators.shape[1]):
-        return _by_pairs(keys, firsts, scores[order], lags, netting)
+        return _by_pairs(keys, scores[order], lags, netting)
     return _by_moving_sums(keys, order, [scores.filled()], lags)
 
 
@@ -137,19 +137,23 @@ def _by_moving_sums(keys: Integers, order: Integers, scores: Sequence[Floats], l
     return meat
 
 
-def _by_pairs(keys: Integers, firsts: Integers, scores: Scores, lags: int, netting: Any) -> Floats:
-    """For sparse scores in order of key. Each row meets the weighted sum of those from its entry in `firsts` on."""
-    half, size = np.zeros(()), max(1, _PAIRS_AT_ONCE // (lags + 1))
+def earlier_sums(keys: Integers, scores: Scores, lags: int | Integers) -> Iterator[tuple[slice, Scores]]:
+    """For runs of scores in order of key: the weighted sum of those within each row's lags, with half of its own."""
+    lags = np.broadcast_to(lags, keys.shape)
+    firsts, size = keys.searchsorted(keys - lags), max(1, _PAIRS_AT_ONCE // (int(lags.max()) + 1))
     for start in range(0, len(keys), size):
         rows, reached = slice(start, start + size), slice(firsts[start], start + size)
         counts = np.arange(start + 1, start + 1 + len(firsts[rows])) - firsts[rows]
         ends = np.append(0, counts.cumsum())
         partners = np.arange(ends[-1]) + np.repeat(firsts[rows] - ends[:-1], counts)
-        weights = 1 - (np.repeat(keys[rows], counts) - keys[partners]) / (lags + 1)
+        weights = 1 - (np.repeat(keys[rows], counts) - keys[partners]) / np.repeat(lags[rows] + 1, counts)
         # Adding the transpose counts a row with itself twice.
         weights[ends[1:] - 1] = 0.5
         earlier = scores[reached]
         band = sparse.csr_array((weights, partners - reached.start, ends), (len(counts), len(earlier.dense)))
-        met = Scores(band @ earlier.dense, band @ earlier.indicators)
-        half = half + scores[rows].products(met, netting)
-    return half + half.T
+        yield rows, Scores(band @ earlier.dense, None if earlier.indicators is None else band @ earlier.indicators)
+
+
+def _by_pairs(keys: Integers, scores: Scores, lags: int, netting: Any) -> Floats:
+    half = np.asarray(sum(scores[rows].products(met, netting) for rows, met in earlier_sums(keys, scores, lags)))
+    return np.asarray(half + half.T)
