@@ -18,7 +18,7 @@ def _test_of_last(model: Estimate, count: int, covariance: Covariance) -> Record
     """The Wald test that a regression's last columns add nothing."""
     fit = model.fit
     last = slice(fit.rank - count, None)
-    whitened = covariance.whitened(np.eye(fit.rank)[:, last], fit.effects[last])
+    whitened = covariance.whitened(last, fit.effects[last])
     statistic = float(whitened @ whitened) / count if count else np.nan
     return record(
         f_statistic=statistic, df1=count, df2=covariance.df, p_value=f_p_value(statistic, count, covariance.df)

@@ -108,7 +108,8 @@ def fit_statistics(model: Estimate, covariance: Covariance) -> Record:
     total, within = model.centred_lengths[-1], np.float64(model.within_norm)
     residual = np.float64(fit.residual_norm)
     explained = np.sqrt(max(0.0, total - residual)) * np.sqrt(total + residual) if absorbed else fit.explained_norm
-    whitened = covariance.whitened(np.eye(fit.rank)[:, int(fit.intercept) :], fit.effects[int(fit.intercept) :])
+    slopes = slice(int(fit.intercept), None)
+    whitened = covariance.whitened(slopes, fit.effects[slopes])
     statistics = record(
         **statistic_columns(fit, total, explained, whitened @ whitened, covariance.df),
         condition_number=condition_number(fit),

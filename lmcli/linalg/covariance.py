@@ -13,6 +13,10 @@ _UNDEFINED = 1e-12
 _VANISHING = 1e-14
 
 
+def _along(matrix: Floats, directions: Floats | slice) -> Floats:
+    return matrix[directions, directions] if isinstance(directions, slice) else directions.T @ matrix @ directions
+
+
 @dataclass(frozen=True, eq=False)
 class Covariance:
     """The effects Q'y have covariance sigma² × meat. A loading is a linear function of the effects."""
@@ -46,16 +50,16 @@ class Covariance:
         errors: Floats = self.sigma * lengths * np.sqrt(variances)
         return errors
 
-    def whitened(self, directions: Floats, values: Floats) -> Floats:
-        """Values along orthonormal directions (columns) as independent standard normals, in order.
+    def whitened(self, directions: Floats | slice, values: Floats) -> Floats:
+        """Values along orthonormal directions (columns), or some of the effects, as independent standard normals.
 
         Their sum of squares is the Wald statistic. All are NaN if the covariance is singular there.
         """
         if self.meat is None or not len(values):
             return values / np.float64(self.sigma)
-        meat = directions.T @ self.meat @ directions
+        meat = _along(self.meat, directions)
         eigenvalues = np.linalg.eigvalsh(meat)
-        undefined = self.undefined is not None and np.trace(directions.T @ self.undefined @ directions) > _UNDEFINED
+        undefined = self.undefined is not None and np.trace(_along(self.undefined, directions)) > _UNDEFINED
         if undefined or eigenvalues[0] <= max(_SINGULAR * eigenvalues[-1], self._floor):
             return np.full(len(values), np.nan)
         return np.linalg.solve(np.linalg.cholesky(meat), values / np.float64(self.sigma))

@@ -69,6 +69,12 @@ def near_parsing(data: Data) -> Target:
     return Within(floor("parsing alone", "parse_only.py", data, THREADS), 1.2, aim=True)
 
 
+def near_bare_fit(script: str, data: Data) -> list[Target]:
+    """Nor can it be quicker than a script that does only the arithmetic, with the same libraries."""
+    bare = floor("a bare fit", script, data, THREADS)
+    return [near_parsing(data), Within(bare, 1.2, aim=True), Agrees(bare, 1e-6)]
+
+
 def untidy(name: str, title: str, style: str) -> Workload:
     clean = fit(GROUPED, label="the clean file")
     command = fit(replace(GROUPED, style=style))
@@ -102,7 +108,7 @@ WORKLOADS = [
             *beats(statsmodels(NUMBERS, TEN), 5),
             *beats(polars(NUMBERS), 1.3),
             Memory(200),
-            near_parsing(NUMBERS),
+            *near_bare_fit("bare_numbers.py", NUMBERS),
         ],
     ),
     Workload(
@@ -212,7 +218,12 @@ WORKLOADS = [
         "wide-200",
         "CSV, 200,000 × 200",
         fit(WIDE, "y ~ ."),
-        [*beats(fread_lm(WIDE, "y ~ ."), 4), *beats(polars(WIDE), 1.15), Memory(400), near_parsing(WIDE)],
+        [
+            *beats(fread_lm(WIDE, "y ~ ."), 4),
+            *beats(polars(WIDE), 1.15),
+            Memory(400),
+            *near_bare_fit("bare_numbers.py", WIDE),
+        ],
     ),
     Workload("wide-2k", "CSV, 20,000 × 2,000", fit(WIDEST, "y ~ ."), beats(fread_lm(WIDEST, "y ~ ."), 3)),
     huge("fit", fit(GROUPED), 300),

@@ -2,7 +2,7 @@
 
 from tests.benchmarks.commands import Data, feols, r
 from tests.benchmarks.targets import Agrees, Memory, Within
-from tests.benchmarks.workloads import FACTORS, THREE, M, Workload, beats, fit, near_parsing
+from tests.benchmarks.workloads import FACTORS, THREE, M, Workload, beats, fit, near_bare_fit
 
 PANEL, CAREERS, CHAIN = Data("panel", 5 * M), Data("careers", 5 * M), Data("chain", 200_000)
 INSTRUMENTED = Data("instrumented-panel", 5 * M)
@@ -18,14 +18,18 @@ WORKLOADS = [
             *beats(feols(FACTORS, f"{THREE} | state + store"), 3, 1e-6),
             Agrees(R_EFFECTS, 1e-6),
             Memory(300),
-            near_parsing(FACTORS),
+            *near_bare_fit("bare_factors.py", FACTORS),
         ],
     ),
     Workload(
         "absorb-panel",
         "5M × 3, 100,000 firms and 1,000 days, clustered",
         fit(PANEL, f"{THREE} | firm + day", "--cluster", "firm"),
-        [*beats(feols(PANEL, f"{THREE} | firm + day", "~firm"), 3.5, 1e-6), Memory(450), near_parsing(PANEL)],
+        [
+            *beats(feols(PANEL, f"{THREE} | firm + day", "~firm"), 3.5, 1e-6),
+            Memory(450),
+            *near_bare_fit("bare_panel.py", PANEL),
+        ],
     ),
     Workload(
         "absorb-poor",
