@@ -112,6 +112,15 @@ def test_powers_of_a_year_take_no_part_in_other_columns_aliasing(lmfit, either_p
     )
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_an_aliased_dummy_between_two_near_dependences_leaves_every_row_a_prediction(lmfit, seed):
+    random = np.random.default_rng(seed)
+    (u, y, noise), year, b = random.normal(size=(3, 60)), random.integers(2000, 2021, 60), random.integers(2, size=60)
+    path = write("d.csv", {"y": y, "u": u, "v": u + 1e-7 * noise, "b": b, "year": year})
+    lmfit.json(path, "y ~ u + v + b + I(3 * b) + year + I(year^2) + I(year^3)", "--save", "m.json")
+    assert lmfit.json("score", "m.json", path)["score"]["nobs"] == 60
+
+
 def test_a_large_factor_with_a_rare_baseline_needs_no_dense_pass(lmfit, monkeypatch):
     random = np.random.default_rng(4)
     codes = np.append(0, random.integers(1, 200, 120_000))

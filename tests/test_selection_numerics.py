@@ -259,6 +259,18 @@ def test_the_lasso_is_optimal_with_collinear_and_many_columns(seed, rows, width)
     assert_optimal(*awkward(seed, rows, width))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_the_lasso_is_optimal_when_columns_nearly_tie(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(60, 1)) + 1e-5 * random.normal(size=(60, 30))
+    y = x[:, :5] @ [1, -1, 2, 1, 1] + 1e-6 * random.normal(size=60)
+    path = Lasso(Triangle.of(with_constant(x, y)), True).path()
+    slopes = path.coefficients[:, 1:]
+    residuals = y - path.coefficients[:, :1] - slopes @ x.T
+    gradient = residuals @ ((x - x.mean(axis=0)) / x.std(axis=0)) / len(y) / path.lambdas[:, None]
+    assert np.abs(gradient).max() < 1 + 1e-8 and np.abs(gradient - np.sign(slopes))[slopes != 0].max() < 1e-8
+
+
 def test_the_lasso_is_optimal_when_columns_tie():
     x = np.array(list(product([0.0, 1.0], repeat=4)))
     products = np.column_stack([x[:, i] * x[:, j] for i, j in combinations(range(4), 2)])

@@ -101,8 +101,9 @@ def _fitted(
     statistics = SharedTable(summary.statistics)
     predictors = _predictors(first.predictor, summary, rows) if first.predictor else [None] * len(groups)
     names = [model.design.names[column] for column in summary.aliasing.kept]
-    for places, model, (shared, _, untested) in templates:
-        if untested:
+    for places, model, (shared, _, untestable) in templates:
+        # Each group's own fit words the notes on tests that have no answer.
+        if untestable:
             continue
         dropped = note_records(model.sample.counts.notes())
         shared["notes"] = [note for note in shared["notes"] if note not in dropped]
@@ -114,11 +115,13 @@ def _fitted(
                 "residuals": SharedRow(residuals, place) if residuals else shared["residuals"],
                 "covariance": covariances[dfs[place]],
             }
+            answers = {}
             if request.tests or request.estimates:
-                *found, untested = request.tested(names, summary.fit.one(place), summary.covariance(place))
-                own |= dict(zip(("tests", "estimates"), found, strict=True))
-            if not untested:
-                yield group, Fitted(shared | own, predictors[place])
+                tests, estimates, untested = request.tested(names, summary.fit.one(place), summary.covariance(place))
+                if untested:
+                    continue
+                answers = {"tests": tests, "estimates": estimates}
+            yield group, Fitted(shared | own | answers, predictors[place])
 
 
 def stacked_models(

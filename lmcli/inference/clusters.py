@@ -198,4 +198,7 @@ def _without_negative_variance(meat: Floats, fit: Fit) -> Floats:
     values, vectors = np.linalg.eigh((inverse / scale) @ meat @ (inverse / scale).T)
     missing = (fit.r * scale) @ vectors * np.sqrt(-values.clip(max=0))
     fixed: Floats = meat + missing @ missing.T
+    if not np.isfinite(fixed).all():
+        message = "Two-way errors need columns of less unequal sizes. Rescale the extreme ones, as in I(x / 1e100)."
+        raise Unfittable(message, "not_finite")
     return fixed

@@ -82,6 +82,7 @@ class Basis:
     layout: CellLayout | None = None
     lift: Floats | None = None
     # Absorbed levels are far more than the coefficients, so this takes them out of any sum before it is kept.
+    # It is either sparse, and leads to the cells and a few levels, or dense, and leads all the way to Q.
     netting: Any = None
 
     @classmethod
@@ -100,7 +101,9 @@ class Basis:
         if apart:
             netting = sparse.block_diag([last, sparse.eye_array(len(split.directions))], format="csr")
             return cls(transform, columns, layout, lift, netting)
-        return cls(transform, columns, layout, *((None, lift) if layout.absorbing else (lift, None)))
+        if layout.absorbing:
+            return cls(transform, columns, layout, netting=lift)
+        return cls(transform, columns, layout, lift)
 
     def project(self, block: Block) -> Projected:
         product = block.times(self.transform, self.precise)

@@ -5,7 +5,6 @@ factor is safe. The dense columns D may be anything. A first pass regresses them
 conditioned, a second takes the QR of what is left. Together these give a few rows with the same triangle as the data.
 """
 
-import operator
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -53,7 +52,7 @@ class CellSums:
         return cls(gram, sums, values.T @ values, block.rows, log_weights(block))
 
     def merge(self, later: CellSums) -> CellSums:
-        return CellSums(*map(operator.add, vars(self).values(), vars(later).values(), strict=True))
+        return CellSums(**{name: own + getattr(later, name) for name, own in vars(self).items()})
 
 
 def _divided(root: Floats, target: Floats, transposed: bool = False) -> Floats:
@@ -169,7 +168,8 @@ class Remainder:
         """From the first pass alone, if too few digits cancel for a second to gain any."""
         gram, reduction = totals.gram, fit.layout.reduction
         # Counts are exact, and so prove that cells depend on each other.
-        proved = reduction is None or not ((gram.data % 1).any() or (gram @ reduction - gram).count_nonzero())
+        are_counts = (gram.data % 1 == 0).all()
+        proved = reduction is None or (are_counts and (gram @ reduction - gram).count_nonzero() == 0)
         sums = totals.sums - gram @ fit.effects
         r = safe_cholesky(totals.squares - fit.effects.T @ (totals.sums + sums), totals.squares.diagonal())
         if r is None or not (proved and fit.mixed):

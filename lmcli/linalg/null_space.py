@@ -18,29 +18,27 @@ def without_rounding(combinations: Floats, lengths: Floats) -> Floats:
     return np.where(shares < ROUNDING_SHARE * shares.max(axis=0, initial=0.0), 0.0, combinations)
 
 
-def null_space(combinations: Floats, inverse: Floats, lengths: Floats, noise: Floats) -> Floats:
-    """`inverse` is R⁻¹, and `noise` the length of each column's rounding.
+def null_space(combinations: Floats, r: Floats, inverse: Floats, lengths: Floats, noise: Floats) -> Floats:
+    """`r` has every column of X in the kept ones' basis, `inverse` is R⁻¹, and `noise` is each column's rounding.
 
     Columns that nearly depend on each other, such as powers of a year, turn a little rounding into large terms that
-    cancel. Those go only all together, so each combination is solved again without them.
+    cancel. Those go only all together, so each combination that has some is solved again without them.
     """
     if not (combinations.size and inverse.size):
         return combinations
-    allowed = noise @ np.abs(combinations)
-    doubtful = np.abs(combinations) < np.outer(norms(inverse, axis=1), allowed)
-    suspects = np.flatnonzero((doubtful & (without_rounding(combinations, lengths) != 0)).any(axis=1))
-    if not len(suspects):
-        return without_rounding(combinations, lengths)
-    patterns, which = np.unique(doubtful[suspects], axis=1, return_inverse=True)
+    # How far rounding may leave each combination from vanishing, and the terms that so little could have made.
+    slack, unit_errors = noise @ np.abs(combinations), norms(inverse, axis=1)
+    doubtful = np.abs(combinations) < np.outer(unit_errors, slack)
+    affected = np.flatnonzero((doubtful & (without_rounding(combinations, lengths) != 0)).any(axis=0))
     found = combinations.copy()
-    for number, pattern in enumerate(patterns.T):
-        columns, left_out = np.flatnonzero(which == number), suspects[pattern]
-        directions, triangle = np.linalg.qr(inverse[left_out].T)
-        # The shortest change in the fitted values that brings these terms to zero.
-        change = np.linalg.solve(triangle.T, found[np.ix_(left_out, columns)])
-        harmless = np.linalg.norm(change, axis=0) <= allowed[columns]
-        found[:, columns[harmless]] -= inverse @ (directions @ change[:, harmless])
-        found[np.ix_(left_out, columns[harmless])] = 0.0
+    for pattern in np.unique(doubtful[:, affected], axis=1).T if len(affected) else ():
+        own, others = affected[(pattern == doubtful[:, affected].T).all(axis=1)], ~pattern & (unit_errors > 0)
+        lost = r[:, pattern] @ found[np.ix_(pattern, own)]
+        basis, triangle = np.linalg.qr(r[:, others])
+        effects = basis.T @ lost
+        vanishes = norms(lost - basis @ effects) <= slack[own]
+        found[np.ix_(others, own[vanishes])] += np.linalg.solve(triangle, effects[:, vanishes])
+        found[np.ix_(pattern, own[vanishes])] = 0.0
     return without_rounding(found, lengths)
 
 

@@ -77,12 +77,13 @@ def lasso_solutions(x: Floats, y: Floats, noise: Floats, penalties: Floats) -> F
     """A row of coefficients for each penalty, largest first. `noise` is the length of each column's rounding."""
     width = x.shape[1]
     active, spanned = _ActiveSet(x, y, noise), np.zeros(width, dtype=bool)
+    waits_for = np.zeros(width, dtype=np.intp)
     solutions, done, current = np.zeros((len(penalties), width)), 0, np.inf
     for _ in range(_MOST_CHANGES_PER_COLUMN * (width + 1)):
         least_squares, shrinkage, signs = active.least_squares, active.shrinkage, active.signs
         products, slopes = active.products, active.slopes
         # A column enters when its product reaches ±λ, and leaves when its coefficient reaches zero.
-        entering = (signs == 0) & ~spanned & (np.abs(products) > _ROUNDING)
+        entering = (signs == 0) & ~spanned & (waits_for <= done) & (np.abs(products) > _ROUNDING)
         leaving = signs * least_squares < -_ROUNDING
         distance = np.where(leaving, np.abs(least_squares), np.abs(products) * entering)
         speed = np.where(leaving, -signs * shrinkage, 1 - np.sign(products) * slopes)
@@ -90,10 +91,21 @@ def lasso_solutions(x: Floats, y: Floats, noise: Floats, penalties: Floats) -> F
         current = changes.max(initial=0.0)
 
         reached = done + int(np.count_nonzero(penalties[done:] >= current * (1 - _TIE)))
+        # A column that waits may enter before the next change, so the path stops at the penalty that it waits for.
+        if pausing := reached > done and (waits_for > done).any():
+            current, reached = penalties[done], done + 1
         stretch = least_squares - penalties[done:reached, None] * shrinkage
         solutions[done:reached] = np.where(stretch * signs > _ROUNDING, stretch, 0.0)
+        # Of columns that nearly repeat each other, rounding can let one in too soon. It waits for a lower penalty.
+        if len(wrong := np.argwhere(stretch * signs < -_ROUNDING)):
+            done, column = done + int(wrong[0, 0]), int(wrong[0, 1])
+            active.remove(column)
+            current, spanned[:], waits_for[column] = penalties[done], False, done + 1
+            continue
         if (done := reached) == len(penalties):
             return solutions
+        if pausing:
+            continue
         column = int((changes >= current * (1 - _TIE)).argmax())
         if leaving[column]:
             active.remove(column)
