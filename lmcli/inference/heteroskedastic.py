@@ -50,16 +50,13 @@ def covariance(model: Estimate, classical: Covariance, errors: StandardErrors) -
         return classical, []
     basis = model.basis
     sums = total(model.scores(partial(_Meat.of, model.blocks, basis, fit.sigma, LEVERAGE_POWERS[kind])))
-    robust = replace(
-        classical,
-        meat=basis.lifted(netted(sums.meat, basis.netting)) * (fit.rows / fit.df_residual if kind == "hc1" else 1),
-    )
+    meat = basis.lifted(netted(sums.meat, basis.netting))
+    robust = replace(classical, meat=meat * (fit.rows / fit.df_residual if kind == "hc1" else 1))
     if not sums.undefined_rows:
         return robust, []
     message = (
         f"Leverage is 1 in {counted(sums.undefined_rows, 'row')}, where {kind.upper()} is undefined. "
         "Errors that depend on such a row are left empty."
     )
-    return replace(robust, undefined=basis.lifted(netted(sums.undefined, basis.netting))), [
-        Note("leverage_one", message)
-    ]
+    undefined = basis.lifted(netted(sums.undefined, basis.netting))
+    return replace(robust, undefined=undefined), [Note("leverage_one", message)]

@@ -168,11 +168,12 @@ class Remainder:
         """From the first pass alone, if too few digits cancel for a second to gain any."""
         gram, reduction = totals.gram, fit.layout.reduction
         # Counts are exact, and so prove that cells depend on each other.
-        are_counts = (gram.data % 1 == 0).all()
-        proved = reduction is None or (are_counts and (gram @ reduction - gram).count_nonzero() == 0)
+        proved = reduction is None or ((gram.data % 1 == 0).all() and (gram @ reduction - gram).count_nonzero() == 0)
+        if not (proved and fit.mixed):
+            return None
         sums = totals.sums - gram @ fit.effects
         r = safe_cholesky(totals.squares - fit.effects.T @ (totals.sums + sums), totals.squares.diagonal())
-        if r is None or not (proved and fit.mixed):
+        if r is None:
             return None
         return cls(Triangle(r, (), np.zeros(len(r)), totals.rows, totals.log_weights), sums, 0.0)
 
